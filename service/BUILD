@@ -18,6 +18,13 @@ cc_library(
 )
 
 cc_library(
+    name = "heap",
+    srcs = os_srcs("heap"),
+    hdrs = ["heap.h"],
+    visibility = [":users"],
+)
+
+cc_library(
     name = "follower",
     hdrs = ["follower.h"],
     visibility = [":users"],

@@ -11,6 +11,7 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "service/access/gate.h"
+#include "service/heap.h"
 #include "service/rpc/dispatcher.h"
 #include "service/rpc/handlers.h"
 #include "service/rpc/reflection.h"
@@ -23,6 +24,8 @@ namespace {
 
 // How long streams get to deliver their last status, which a stalled reader never takes.
 constexpr std::chrono::milliseconds kShutdownGrace(500);
+
+constexpr int kSecondsBetweenTrims = 10;
 
 constexpr std::pair<const char*, int> kChannelArguments[] = {
     // Otherwise two services could silently share a port.
@@ -103,7 +106,10 @@ class GrpcServerGroup final : public ServerGroup {
   GrpcServerGroup(Options options, std::unique_ptr<Gate> gate)
       : options_(std::move(options)),
         gate_(std::move(gate)),
-        reloading_(workers_.EverySecond([this] { gate_->Reload(absl::Now()); })) {}
+        reloading_(workers_.EverySecond([this] { gate_->Reload(absl::Now()); })),
+        trimming_(workers_.EverySecond([seconds = uint64_t{0}]() mutable {
+          if (++seconds % kSecondsBetweenTrims == 0) TrimHeap();
+        })) {}
 
   void OnPublish(const Feed& feed) override { dispatcher_.OnPublish(feed); }
 
@@ -144,6 +150,7 @@ class GrpcServerGroup final : public ServerGroup {
   Dispatcher dispatcher_;
   Workers workers_;
   const std::shared_ptr<void> reloading_;
+  const std::shared_ptr<void> trimming_;
   std::atomic<bool> warned_of_insecure_ = false;
 };
 
