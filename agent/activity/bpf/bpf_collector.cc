@@ -36,6 +36,8 @@ class BpfCollector final : public ActivityCollector {
 
   absl::StatusOr<ActivityBatch> Collect(int64_t monotonic_ns) override {
     const int64_t start_ns = std::exchange(now_ns_, monotonic_ns);
+    // Both interrupt each CPU. Back to back, an idle one of a guest is woken only once.
+    for (SampledEvents& events : sampled_) events.Read(monotonic_ns);
     CORECAST_ASSIGN_OR_RETURN(const BpfHarvest harvest, tracer_->Harvest());
     BatchBuilder builder;
     ActivityBatch& batch = builder.batch;
@@ -50,7 +52,7 @@ class BpfCollector final : public ActivityCollector {
           "within the last 15 minutes more processes ran in one second than there is room for; "
           "the rest of that second is only in \"other\"";
     }
-    for (SampledEvents& events : sampled_) events.Correct(monotonic_ns, batch);
+    for (const SampledEvents& events : sampled_) events.Correct(batch);
     throttling_.AddTo(builder, monotonic_ns);
     if (monotonic_ns >= next_sweep_ns_) Sweep();
     return std::move(batch);

@@ -9,7 +9,7 @@ namespace corecast {
 
 SampledEvents::SampledEvents(const std::vector<SampledEvent>& events, const std::vector<Cpu>& cpus,
                              PerfKernel& kernel, LoadProgram load)
-    : rows_(cpus), last_(cpus.size()) {
+    : rows_(cpus), shares_(cpus.size()) {
   std::vector<PerfEvent> members;
   for (const auto& [measure, period, event] : events) {
     absl::StatusOr<UniqueFd> program = event.ok() ? load(measure, period) : event.status();
@@ -41,41 +41,40 @@ SampledEvents::SampledEvents(const std::vector<SampledEvent>& events, const std:
   }
 }
 
-std::vector<std::optional<double>> SampledEvents::ReadScales(int64_t monotonic_ns,
-                                                             std::vector<absl::string_view>& why) {
-  std::vector<std::optional<double>> scales(last_.size());
+void SampledEvents::Read(int64_t monotonic_ns) {
+  if (group_ == nullptr) return;
   group_->Read(monotonic_ns, absl::MakeSpan(readings_)).IgnoreError();  // It fails by row.
   const Reading& reading = readings_.front();
-  for (size_t row = 0; row < last_.size(); ++row) {
+  for (size_t row = 0; row < shares_.size(); ++row) {
+    Share& share = shares_[row];
+    share.scale.reset();
     if (!reading.present(row)) {
-      why[row] = reading.detail(reading.absence(row));
+      share.why_not = reading.detail(reading.absence(row));
       continue;
     }
     const Count& now = reading.count(row);
-    const Count before = std::exchange(last_[row], now);
-    why[row] = "it got no time on a hardware counter; count fewer events at once";
+    const Count before = std::exchange(share.last, now);
+    share.why_not = "it got no time on a hardware counter; count fewer events at once";
     if (now.running_ns == before.running_ns) continue;
-    scales[row] = static_cast<double>(now.enabled_ns - before.enabled_ns) /
+    share.scale = static_cast<double>(now.enabled_ns - before.enabled_ns) /
                   static_cast<double>(now.running_ns - before.running_ns);
   }
-  return scales;
 }
 
-void SampledEvents::Correct(int64_t monotonic_ns, ActivityBatch& batch) {
+void SampledEvents::Correct(ActivityBatch& batch) const {
   for (const auto& [measure, reason] : absent_) batch.abilities.absent[measure] = reason;
   if (group_ == nullptr) return;
-  std::vector<absl::string_view> why(last_.size());
-  const std::vector<std::optional<double>> scales = ReadScales(monotonic_ns, why);
   for (const auto& [measure, period] : periods_) {
     if (period > 1) batch.abilities.sample_period[measure] = period;
     std::string& absent = batch.abilities.absent[measure];
     for (Usage& usage : batch.usages) {
       const std::optional<size_t> row = usage.cpu ? rows_.Find(*usage.cpu) : std::nullopt;
       if (!row) continue;
+      const Share& share = shares_[*row];
       // A sum that left out a CPU where something ran would be too low.
-      if (!scales[*row] && absent.empty()) absent = std::string(why[*row]);
+      if (!share.scale && absent.empty()) absent = std::string(share.why_not);
       uint64_t& amount = usage.amounts[measure];
-      amount = std::llround(static_cast<double>(amount) * scales[*row].value_or(0));
+      amount = std::llround(static_cast<double>(amount) * share.scale.value_or(0));
     }
   }
 }

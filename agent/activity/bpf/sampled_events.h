@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -30,14 +31,19 @@ class SampledEvents {
   SampledEvents(const std::vector<SampledEvent>& events, const std::vector<Cpu>& cpus,
                 PerfKernel& kernel, LoadProgram load);
 
-  // Scales the batch's samples up where the group had to share its counters, and says what is
-  // absent.
-  void Correct(int64_t monotonic_ns, ActivityBatch& batch);
+  // Learns for how much of the time since the last call the group has counted on each CPU.
+  void Read(int64_t monotonic_ns);
+
+  // Scales the batch's samples of that time up where the group had to share its counters, and says
+  // what is absent.
+  void Correct(ActivityBatch& batch) const;
 
  private:
-  // By row. Unset where the group hasn't counted since the last call, and `why` then says why.
-  std::vector<std::optional<double>> ReadScales(int64_t monotonic_ns,
-                                                std::vector<absl::string_view>& why);
+  struct Share {
+    Count last;
+    std::optional<double> scale;  // Unset if the group hasn't counted.
+    absl::string_view why_not;    // Valid until the next read.
+  };
 
   const CpuRows rows_;
   std::vector<std::pair<ActivityMeasure, std::string>> absent_;
@@ -46,7 +52,7 @@ class SampledEvents {
   uint64_t descriptors_ = 0;
   std::unique_ptr<CounterGroup> group_;  // Null if it has no member.
   std::vector<Reading> readings_;
-  std::vector<Count> last_;  // By row.
+  std::vector<Share> shares_;  // By row.
 };
 
 }  // namespace corecast

@@ -72,7 +72,8 @@ TEST(SampledEvents, AreScaledOrAbsent) {
   EXPECT_EQ(kernel.events.rbegin()->second.encoding.sample_period, 2000);
   const auto corrected = [&](uint32_t cpu) {
     ActivityBatch batch{.usages = {{.cpu = cpu, .amounts = {7, 0, 0, 0, 0, 3000, 4000}}}};
-    events.Correct(0, batch);
+    events.Read(0);
+    events.Correct(batch);
     return batch;
   };
   const ActivityBatch batch = corrected(1);
