@@ -69,8 +69,8 @@ absl::Status ExplainFailedConnection(absl::string_view failure, const Address& a
   if (tls && PeerHungUp(failure)) return ExplainRefusedCertificate(*tls);
   if (PeerHungUp(failure)) {
     return Unavailable(
-        "the service hung up, as one with TLS does on a client with no certificate; ",
-        "pass --tls-cert, --tls-key and --tls-ca, or check the network");
+        "the service hung up, as one does that is stopping, or that has TLS and gets a client ",
+        "with no certificate; try again, or pass --tls-cert, --tls-key and --tls-ca");
   }
   const std::vector<absl::string_view> causes = absl::StrSplit(failure, ": ");
   return Unavailable("cannot reach the service: ", causes.back(),
