@@ -121,11 +121,9 @@ class Daemon {
  private:
   absl::StatusOr<std::unique_ptr<ServerGroup>> CreateServers() {
     CORECAST_ASSIGN_OR_RETURN(const std::string token, NewOperatorToken());
-    if (!state_.Write(kTokenFileName, token + "\n").ok()) {
-      // The last run's token is worthless, and its room may be enough.
-      Remove(kTokenFileName);
-      WriteOrWarn(kTokenFileName, token + "\n", "nobody can be an operator by token");
-    }
+    // The last run's token is worthless, and on a full disk its room may be enough.
+    Remove(kTokenFileName);
+    WriteOrWarn(kTokenFileName, token + "\n", "nobody can be an operator by token");
     return ServerGroup::Create({config_.limits, log_, token, config_.access, config_.file});
   }
 

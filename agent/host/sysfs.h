@@ -9,6 +9,9 @@
 
 namespace corecast {
 
+// The remedy when a file of /sys can't be read.
+inline constexpr char kMountSysfs[] = "mount sysfs on /sys";
+
 // `root` is the folder that holds sys/ and proc/.
 absl::StatusOr<Host> DescribeLinuxHost(const std::filesystem::path& root);
 

@@ -58,7 +58,7 @@ std::map<std::string, std::string> ReadCpuInfo(const fs::path& cpuinfo) {
 absl::StatusOr<std::vector<uint32_t>> ReadCpuList(const fs::path& path) {
   const absl::StatusOr<std::string> list = ReadValueFile(path);
   if (!list.ok()) {
-    return absl::UnavailableError(absl::StrCat(list.status().message(), "; mount sysfs on /sys"));
+    return absl::UnavailableError(absl::StrCat(list.status().message(), "; ", kMountSysfs));
   }
   return ParseCpuList(*list, path);
 }

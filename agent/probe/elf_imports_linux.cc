@@ -210,9 +210,10 @@ bool IsWrapped(const ElfModule& elf) {
 }
 
 void Wrap(Module& module) {
-  if (!std::ranges::all_of(module.elf.plt_relocations, IsAligned)) return NoteSkippedSlots(1);
   const bool is_loader = module.elf.base != 0 && module.elf.base == getauxval(AT_BASE);
-  if (is_loader || module.elf.Contains(corecast_thunks) || IsWrapped(module.elf)) return;
+  if (is_loader || module.elf.Contains(corecast_thunks)) return;
+  if (!std::ranges::all_of(module.elf.plt_relocations, IsAligned)) return NoteSkippedSlots(1);
+  if (IsWrapped(module.elf)) return;
   if (!ProtectRelro(module.elf, PROT_READ | PROT_WRITE)) return NoteSkippedSlots(1);
   const std::optional<uint64_t> path_hash = HashOfPath(module);
   ModuleSlots slots(path_hash, NameOf(module));

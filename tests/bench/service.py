@@ -2,7 +2,6 @@
 
 import http.client
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -17,7 +16,15 @@ from statistics import median
 from tests.bench._bpf import bpf_accounting, bpf_seconds
 from tests.bench._report import judge, report
 from tests.harness.load import Load, allow_many_files, cpu_seconds, memory_mb, subscribers
-from tests.harness.programs import LINUX, Service, eventually, read_line, started, workload
+from tests.harness.programs import (
+    LINUX,
+    Service,
+    eventually,
+    free_port,
+    read_line,
+    started,
+    workload,
+)
 
 TEN_HZ = "interval { nanos: 100000000 }"
 ROUNDS = 5
@@ -58,8 +65,7 @@ def service_with(folder: Path, events: list[str], *flags: str) -> Iterator[tuple
 
 def node_exporter_us() -> tuple[float, int]:
     """Its CPU time for a scrape at 10 Hz, and how many values that gives."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     flags = ["--collector.disable-defaults", "--collector.perf", "--collector.cpu"]
     flags += ["--web.disable-exporter-metrics", f"--web.listen-address=127.0.0.1:{port}"]
     with started("prometheus-node-exporter", *flags, stderr=subprocess.DEVNULL) as exporter:

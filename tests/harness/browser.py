@@ -1,7 +1,6 @@
 """Debian's Chromium, which can reach nothing but 127.0.0.1."""
 
 import os
-import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from typing import Any
 
 from selenium import webdriver
 
-from tests.harness.programs import read_line, started
+from tests.harness.programs import free_port, read_line, started
 
 
 @contextmanager
@@ -29,8 +28,7 @@ def chromium(profile: Path, *flags: str) -> Iterator[Any]:
     ):
         options.add_argument(flag)
     # Given port 0, it takes one that is free for IPv6, and exits if that is taken for IPv4.
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     with started("/usr/bin/chromedriver", f"--port={port}", stderr=subprocess.DEVNULL) as driver:
         while "started successfully" not in (line := read_line(driver.stdout)):
             assert driver.poll() is None, line

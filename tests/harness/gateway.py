@@ -3,7 +3,6 @@
 import http.client
 import json
 import re
-import socket
 import ssl
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -13,7 +12,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from tests.harness.programs import LINUX, TIMEOUT_S, Json, Word, eventually, read_line, started
+from tests.harness.programs import (
+    LINUX,
+    TIMEOUT_S,
+    Json,
+    Word,
+    eventually,
+    free_port,
+    read_line,
+    started,
+)
 
 ROOT = Path(__file__).resolve().parents[2]
 Series = tuple[dict[str, str], float]
@@ -94,11 +102,6 @@ def gateway(*flags: Word, **options: Any) -> Iterator[Gateway]:
         yield Gateway(ready.split()[-1], process)
 
 
-def free_address() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as trial:
-        return f"127.0.0.1:{trial.getsockname()[1]}"
-
-
 @dataclass(frozen=True)
 class Store:
     address: str
@@ -135,7 +138,7 @@ def _store(folder: Path, address: str, health: str, *command: Word) -> Iterator[
 def prometheus(folder: Path, config: str = "") -> Iterator[Store]:
     folder.mkdir(exist_ok=True)
     (folder / "prometheus.yml").write_text(config)
-    address = free_address()
+    address = f"127.0.0.1:{free_port()}"
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
     flags += [f"--web.listen-address={address}", "--web.enable-remote-write-receiver"]
     with _store(folder, address, "-/ready", "prometheus", *flags) as store:
@@ -145,7 +148,7 @@ def prometheus(folder: Path, config: str = "") -> Iterator[Store]:
 @contextmanager
 def victoria_metrics(folder: Path) -> Iterator[Store]:
     folder.mkdir(exist_ok=True)
-    address = free_address()
+    address = f"127.0.0.1:{free_port()}"
     flags = ["-storageDataPath=data", f"-httpListenAddr={address}", "-search.latencyOffset=1ms"]
     with _store(folder, address, "health", "victoria-metrics", *flags) as store:
         yield store

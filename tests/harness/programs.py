@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -56,6 +57,12 @@ def started(*command: Word, **options: Any) -> Iterator[subprocess.Popen[bytes]]
             yield process
         finally:
             process.kill()
+
+
+def free_port() -> int:
+    """On 127.0.0.1, for other people's programs that can't tell which one they took."""
+    with socket.create_server(("127.0.0.1", 0)) as trial:
+        return int(trial.getsockname()[1])
 
 
 def read_line(pipe: IO[bytes] | None) -> str:

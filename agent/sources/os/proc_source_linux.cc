@@ -32,15 +32,20 @@ constexpr Event kEvents[] = {
 // A file of /proc or /sys that is read at every tick, through a descriptor that stays open.
 class KernelFile {
  public:
-  explicit KernelFile(std::filesystem::path path) : path_(std::move(path)) {}
+  KernelFile(std::filesystem::path path, absl::string_view remedy)
+      : path_(std::move(path)), remedy_(remedy) {}
 
   const std::filesystem::path& path() const { return path_; }
-  void Close() { file_ = UniqueFd(); }
+
+  // The next read opens the file again.
+  absl::Status Fail(absl::string_view cause) {
+    file_ = UniqueFd();
+    return absl::FailedPreconditionError(absl::StrCat("cannot read ", path_.string(), ": ", cause));
+  }
 
   // The text is valid until the next call.
   absl::StatusOr<absl::string_view> Read() {
     constexpr size_t kChunkBytes = 16384;
-    constexpr char kRemedy[] = "; let the service see an unmasked /proc";
     if (!file_.valid()) file_ = UniqueFd(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
     size_t size = 0;
     while (file_.valid()) {
@@ -48,16 +53,16 @@ class KernelFile {
       const ssize_t got =
           pread(file_.get(), &buffer_[size], buffer_.size() - size, static_cast<off_t>(size));
       if (got < 0) break;
-      if (got == 0 && size == 0)
-        return absl::UnavailableError(absl::StrCat("it is empty", kRemedy));
+      if (got == 0 && size == 0) return Fail(absl::StrCat("it is empty; ", remedy_));
       if (got == 0) return absl::string_view(buffer_.data(), size);
       size += got;
     }
-    return absl::UnavailableError(absl::StrCat(std::generic_category().message(errno), kRemedy));
+    return Fail(absl::StrCat(std::generic_category().message(errno), "; ", remedy_));
   }
 
  private:
   const std::filesystem::path path_;
+  const absl::string_view remedy_;
   UniqueFd file_;
   std::string buffer_;
 };
@@ -68,10 +73,10 @@ class ProcGroup final : public CounterGroup {
  public:
   ProcGroup(std::filesystem::path path, std::vector<const Event*> events, const CpuRows& rows,
             std::filesystem::path online_path)
-      : file_(std::move(path)),
+      : file_(std::move(path), "let the service see an unmasked /proc"),
         events_(std::move(events)),
         rows_(rows),
-        online_file_(std::move(online_path)),
+        online_file_(std::move(online_path), kMountSysfs),
         online_(rows.count(), true),
         table_(rows) {}
 
@@ -92,24 +97,16 @@ class ProcGroup final : public CounterGroup {
   }
 
   absl::Status Update() {
-    const absl::StatusOr<absl::string_view> text = file_.Read();
-    absl::Status status = text.ok() ? table_.Update(*text) : text.status();
-    if (status.ok()) return status;
-    file_.Close();
-    return absl::FailedPreconditionError(
-        absl::StrCat("cannot read ", file_.path().string(), ": ", status.message()));
+    CORECAST_ASSIGN_OR_RETURN(const absl::string_view text, file_.Read());
+    const absl::Status parsed = table_.Update(text);
+    return parsed.ok() ? absl::OkStatus() : file_.Fail(parsed.message());
   }
 
  private:
   absl::Status UpdateOnline() {
-    const absl::StatusOr<absl::string_view> text = online_file_.Read();
-    if (!text.ok()) {
-      online_file_.Close();
-      return absl::UnavailableError(
-          absl::StrCat("cannot read ", online_file_.path().string(), "; mount sysfs on /sys"));
-    }
+    CORECAST_ASSIGN_OR_RETURN(const absl::string_view text, online_file_.Read());
     CORECAST_ASSIGN_OR_RETURN(const std::vector<uint32_t> ids,
-                              ParseCpuList(*text, online_file_.path()));
+                              ParseCpuList(text, online_file_.path()));
     online_.assign(rows_.count(), false);
     for (const uint32_t id : ids) {
       if (const std::optional<size_t> row = rows_.Find(id)) online_[*row] = true;

@@ -65,6 +65,15 @@ bool MayBeLibrary(const fs::path& entry) {
          (role == FileRole::kPluginOrLibrary && fs::exists(entry, error));
 }
 
+absl::StatusOr<std::set<fs::path>> ListTrustedFolder(const fs::path& path) {
+  CORECAST_ASSIGN_OR_RETURN(std::set<fs::path> entries, ListFolder(path));
+  CORECAST_RETURN_IF_ERROR(CheckForAllPlugins(path));
+  for (const fs::path& entry : entries) {
+    if (MayBeLibrary(entry)) CORECAST_RETURN_IF_ERROR(CheckForAllPlugins(entry));
+  }
+  return entries;
+}
+
 void AddPlugin(const fs::path& path, Folder& folder) {
   const std::string name = PluginName(path);
   const auto leave_out = [&](absl::string_view cause_and_remedy) {
@@ -85,15 +94,15 @@ void AddPlugin(const fs::path& path, Folder& folder) {
 }  // namespace
 
 absl::StatusOr<Folder> ReadFolder(const fs::path& path) {
-  CORECAST_ASSIGN_OR_RETURN(const std::set<fs::path> entries, ListFolder(path));
-  CORECAST_RETURN_IF_ERROR(CheckForAllPlugins(path));
+  CORECAST_ASSIGN_OR_RETURN(const std::set<fs::path> entries, ListTrustedFolder(path));
   Folder folder;
   for (const fs::path& entry : entries) {
-    if (MayBeLibrary(entry)) CORECAST_RETURN_IF_ERROR(CheckForAllPlugins(entry));
     if (MayBePlugin(RoleOf(entry))) AddPlugin(entry, folder);
   }
   return folder;
 }
+
+absl::Status CheckFolder(const fs::path& path) { return ListTrustedFolder(path).status(); }
 
 std::string PluginName(const fs::path& file) {
   return NamePart(PathText(MayBePlugin(RoleOf(file)) ? file.stem() : file.filename()));

@@ -32,6 +32,9 @@ struct Folder {
 // NotFound if there is no such folder. Any error means that nothing in it may be loaded.
 absl::StatusOr<Folder> ReadFolder(const std::filesystem::path& path);
 
+// Whether only administrators can change the folder, and the libraries in it.
+absl::Status CheckFolder(const std::filesystem::path& path);
+
 // The name that the counters of a plugin have, from its file's name with or without the extension.
 std::string PluginName(const std::filesystem::path& file);
 

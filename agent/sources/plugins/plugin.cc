@@ -120,7 +120,7 @@ absl::Status Plugin::RunProcess(const PluginFile& file) {
         "its last process hangs in the kernel, and can't be ended; check the device that it uses");
   }
   // The folder may have been read some time ago.
-  CORECAST_RETURN_IF_ERROR(ReadFolder(file.path.parent_path()).status());
+  CORECAST_RETURN_IF_ERROR(CheckFolder(file.path.parent_path()));
   CORECAST_RETURN_IF_ERROR(CheckOnlyAdministratorsWrite(file.path));
   CORECAST_RETURN_IF_ERROR(CheckBitness(file.path));
   CORECAST_ASSIGN_OR_RETURN(child_, StartChild(file.path, privileged_));
