@@ -1,6 +1,8 @@
 // An unbound slot points at a stub, which calls the module's own helper. That loads the library and
 // writes the function's address into the slot, which would undo the wrapping. So the slot's thunk
 // first leads here: this calls the same helper, with its hooks and exceptions, and wraps again.
+//
+// The loader reads none of these tables, so a module that runs may have any rubbish in them.
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -68,6 +70,7 @@ std::optional<Stub> DecodeStub(const Image& image, const void** slot, CodeFinder
     if (!is_pair(code, "\x48\x8d\x0d", 0xe8)) continue;
     const auto* descriptor = reinterpret_cast<const Descriptor*>(TargetOf(code, kLeaBytes));
     if (!image.Contains(descriptor, sizeof(*descriptor)) || descriptor->Attributes.RvaBased == 0 ||
+        !image.HasText(descriptor->DllNameRVA) ||
         image.At<const void*>(descriptor->ImportAddressTableRVA) > slot) {
       break;
     }
@@ -77,15 +80,22 @@ std::optional<Stub> DecodeStub(const Image& image, const void** slot, CodeFinder
   return std::nullopt;
 }
 
+bool IsImportName(const Image& image, const uint64_t* lookup) {
+  return image.Contains(lookup, sizeof(*lookup)) &&
+         (IMAGE_SNAP_BY_ORDINAL64(*lookup) ||
+          image.HasText(static_cast<DWORD>(*lookup) + offsetof(IMAGE_IMPORT_BY_NAME, Name)));
+}
+
 void WrapDelaySlot(const Image& image, const Descriptor& descriptor, const void** slot,
                    const std::optional<Stub>& stub, ImportedLibrary& library, ModuleSlots& slots) {
   CodeFinder code;
   if (IsThunk(*slot) || !code.IsCode(*slot)) return;
   const bool is_bound = !image.Contains(*slot);
   const ptrdiff_t index = slot - image.At<const void*>(descriptor.ImportAddressTableRVA);
-  Import import =
-      library.Describe(image.At<uint64_t>(descriptor.ImportNameTableRVA)[index],
-                       is_bound ? code.module() : nullptr, is_bound ? *slot : corecast_unbound);
+  const uint64_t* lookup = image.At<uint64_t>(descriptor.ImportNameTableRVA) + index;
+  if (!IsImportName(image, lookup)) return NoteSkippedSlots(1);
+  Import import = library.Describe(*lookup, is_bound ? code.module() : nullptr,
+                                   is_bound ? *slot : corecast_unbound);
   if (!is_bound && !stub) import.use = SlotUse::kUnknownDelayLoad;
   DWORD protection = 0;
   if (!VirtualProtect(slot, sizeof(*slot),
@@ -167,8 +177,10 @@ void WrapDelayImports(HMODULE module, ModuleSlots& slots) {
   for (const Descriptor& descriptor :
        image.Directory<const Descriptor>(IMAGE_DIRECTORY_ENTRY_DELAY_IMPORT)) {
     if (descriptor.DllNameRVA == 0 || descriptor.Attributes.RvaBased == 0) break;
+    if (!image.HasText(descriptor.DllNameRVA)) return NoteSkippedSlots(1);
     ImportedLibrary library(image, image.At<char>(descriptor.DllNameRVA));
-    for (auto* slot = image.At<const void*>(descriptor.ImportAddressTableRVA); *slot != nullptr;
+    for (auto* slot = image.At<const void*>(descriptor.ImportAddressTableRVA);
+         image.Contains(static_cast<const void*>(slot), sizeof(*slot)) && *slot != nullptr;
          ++slot) {
       WrapDelaySlot(image, descriptor, slot, DecodeStub(image, slot, code), library, slots);
     }

@@ -4,6 +4,7 @@
 
 #include <windows.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -18,12 +19,16 @@ class Image {
     return reinterpret_cast<T*>(base_ + offset);
   }
 
-  // Empty if the image has no such table, or isn't 64-bit code.
+  // Empty if the image has no such table, or isn't 64-bit code. It ends where the image does.
   template <typename T>
-  std::span<T> Directory(int entry) const {
-    if (header().Magic != IMAGE_NT_OPTIONAL_HDR64_MAGIC) return {};
+  std::span<T> Directory(DWORD entry) const {
+    if (header().Magic != IMAGE_NT_OPTIONAL_HDR64_MAGIC || entry >= header().NumberOfRvaAndSizes) {
+      return {};
+    }
     const auto [offset, bytes] = header().DataDirectory[entry];
-    return {At<T>(offset), offset != 0 ? (bytes + sizeof(T) - 1) / sizeof(T) : 0};
+    if (offset == 0 || offset >= header().SizeOfImage) return {};
+    return {At<T>(offset), std::min((bytes + sizeof(T) - 1) / sizeof(T),
+                                    (header().SizeOfImage - offset) / sizeof(T))};
   }
 
   bool Contains(const void* address, size_t bytes = 1) const {
@@ -31,6 +36,9 @@ class Image {
         reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(base_);
     return offset < header().SizeOfImage && bytes <= header().SizeOfImage - offset;
   }
+
+  // Whether a string at `offset` ends within the image.
+  bool HasText(uint64_t offset) const;
 
   bool Exports(const char* function) const { return FindExport(function) != 0; }
   // The function of another module that the export stands for. Empty if it is no forwarder.

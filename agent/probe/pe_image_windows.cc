@@ -6,6 +6,11 @@
 
 namespace corecast::probe {
 
+bool Image::HasText(uint64_t offset) const {
+  return offset < header().SizeOfImage &&
+         std::memchr(At<char>(offset), 0, header().SizeOfImage - offset) != nullptr;
+}
+
 DWORD Image::FindExport(const char* function) const {
   const std::span directory = Directory<const IMAGE_EXPORT_DIRECTORY>(IMAGE_DIRECTORY_ENTRY_EXPORT);
   if (directory.empty()) return 0;

@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from tests.harness.pe import delay_tables, with_delay_directory
 from tests.harness.programs import LINUX, WINDOWS, compiled, run, workload
 from tests.stress.settings import FUZZ_SECONDS, SEED
 
@@ -19,10 +20,15 @@ def sections(library, names):
     return [range(int(row[5], 16), int(row[5], 16) + int(row[2], 16)) for row in found]
 
 
-def random_changes(places, chance):
-    values = [0, 1, 0x80, 0xFF, chance.randrange(256)]
-    count = chance.randint(1, 3)
-    return {chance.choice(chance.choice(places)): chance.choice(values) for _ in range(count)}
+def random_trials(places, count):
+    """Each has new values for one to three bytes, by their place."""
+    chance = random.Random(SEED)
+
+    def change():
+        values = [0, 1, 0x80, 0xFF, chance.randrange(256)]
+        return chance.choice(chance.choice(places)), chance.choice(values)
+
+    return [dict(change() for _ in range(chance.randint(1, 3))) for _ in range(count)]
 
 
 def known_changes(library):
@@ -33,6 +39,31 @@ def known_changes(library):
         return [{place: file[place] | 1} for table in tables for place in table[::24]]
     start = sections(library, {".idata"})[0].start
     return [{start + int.from_bytes(file[start : start + 4], "little") % 4096 + 5: 0xFF}]
+
+
+def succeeds(command):
+    # Wine would wait for a debugger after a crash.
+    quiet = os.environ | {"WINEDLLOVERRIDES": "winedbg.exe="}
+    return run("timeout", "-s", "KILL", 10, *command, status=None, env=quiet).returncode == 0
+
+
+def assert_harmless(file, original, trials, plain, probed):
+    """Whatever runs without the probe must run with it."""
+    loaded, harmed = 0, []
+    for changes in trials:
+        mutant = bytearray(original)
+        for place, byte in changes.items():
+            mutant[place] = byte
+        file.write_bytes(mutant)
+        if not succeeds(plain):
+            continue
+        loaded += 1
+        # A table that points outside its module may work by the luck of the address space.
+        if not succeeds(probed) and all(succeeds(plain) for _ in range(20)):
+            harmed.append(changes)
+    print(f"{file.name}: {len(trials)} mutants, of which {loaded} ran without the probe")
+    assert loaded > len(trials) / 10
+    assert not harmed, f"these bytes of {file.name} make the probe fail: {harmed}"
 
 
 ELF_TABLES = {".dynsym", ".dynstr", ".gnu.hash", ".rela.plt", ".rela.dyn"}
@@ -51,7 +82,6 @@ ELF_TABLES = {".dynsym", ".dynstr", ".gnu.hash", ".rela.plt", ".rela.dyn"}
 def test_imports_that_the_loader_takes_do_no_harm(
     system, program, library, tables, mutants, tmp_path
 ):
-    """Whatever runs without the probe must run with it."""
     plugin, step = ("plugin.dll", "step.dll") if system.suffix else ("plugin.so", "libstep.so")
     for name in (program, plugin, step):
         shutil.copy(workload(name), tmp_path)
@@ -73,27 +103,16 @@ def test_imports_that_the_loader_takes_do_no_harm(
         # Only each word's low byte. The loader would follow a larger change to whatever is mapped
         # next, which the probe's presence alters.
         places.append(sections(workload(library), {".dynamic"})[0][::8])
-    chance, loaded, harmed = random.Random(SEED), 0, []
-    # Wine would wait for a debugger after a crash.
-    quiet = os.environ | {"WINEDLLOVERRIDES": "winedbg.exe="}
-
-    def succeeds(*command):
-        return run("timeout", "-s", "KILL", 10, *command, status=None, env=quiet).returncode == 0
-
     counted = run(*probed, *orders).stdout
     assert re.search(r"\b1,?003\b.*\bStep\b", counted), counted
-    trials = [random_changes(places, chance) for _ in range(mutants)]
-    for changes in known_changes(workload(library)) + trials:
-        mutant = bytearray(original)
-        for place, byte in changes.items():
-            mutant[place] = byte
-        (tmp_path / library).write_bytes(mutant)
-        if not succeeds(*plain):
-            continue
-        loaded += 1
-        # A table that points outside its module may work by the luck of the address space.
-        if not succeeds(*probed, *orders) and all(succeeds(*plain) for _ in range(20)):
-            harmed.append(changes)
-    print(f"{library}: {mutants} mutants, of which {loaded} ran without the probe")
-    assert loaded > mutants / 10
-    assert not harmed, f"these bytes of {library} make the probe fail: {harmed}"
+    trials = known_changes(workload(library)) + random_trials(places, mutants)
+    assert_harmless(tmp_path / library, original, trials, plain, [*probed, *orders])
+
+
+@pytest.mark.parametrize("layout", [bytes, with_delay_directory], ids=["gnu", "microsoft"])
+def test_delay_imports_that_are_never_called_do_no_harm(layout, tmp_path):
+    program, original = tmp_path / "imports.exe", layout(workload("imports.exe").read_bytes())
+    words = [WINDOWS.path(program), "no calls"]
+    probed = [*WINDOWS.program("corecast"), "stat", "--", *words]
+    trials = random_trials(delay_tables(original), FUZZ_SECONDS)
+    assert_harmless(program, original, trials, [*WINDOWS.launcher, *words], probed)

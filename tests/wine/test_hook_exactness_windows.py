@@ -1,11 +1,11 @@
 """N calls count as N, through every kind of Windows import."""
 
 import json
-import struct
 from pathlib import Path
 
 import pytest
 
+from tests.harness.pe import delay_tables, with_delay_directory
 from tests.harness.programs import LINUX, WINDOWS, eventually, read_line, run, started, workload
 
 
@@ -70,28 +70,25 @@ def test_a_forwarder_counts_from_every_module(console):
     assert added["*"] == added["msvcrt"] and 500 <= added["*"] <= 502
 
 
-def with_delay_directory(image):
-    """As Microsoft's linker would write it: GNU's lists delay-loaded slots with the others."""
-    header = struct.unpack_from("<I", image, 0x3C)[0]
-    count = struct.unpack_from("<H", image, header + 6)[0]
-    sections = [struct.unpack_from("<4I", image, header + 272 + 40 * i) for i in range(count)]
-
-    def address(offset):
-        return next(
-            at + offset - raw for _, at, size, raw in sections if raw <= offset < raw + size
-        )
-
-    descriptor = image.index(struct.pack("<II", 1, address(image.index(b"step.dll\0"))))
-    patched = bytearray(image)
-    struct.pack_into("<4I", patched, header + 136 + 8 * 12, 0, 0, address(descriptor), 32)
-    return patched
-
-
 def test_delay_loading_by_the_directory(console, tmp_path):
     program = tmp_path / "imports.exe"
     program.write_bytes(with_delay_directory(workload("imports.exe").read_bytes()))
     (tmp_path / "step.dll").write_bytes(workload("step.dll").read_bytes())
     assert_counts(console, {("Mix",): 7, ("Step",): 4001}, program)
+
+
+def test_delay_load_tables_that_lead_out_of_the_module_do_no_harm(console, tmp_path):
+    program, gnu = tmp_path / "imports.exe", workload("imports.exe").read_bytes()
+    directory, descriptor, names = delay_tables(gnu)
+    # The highest byte of an address or a size.
+    in_both = [descriptor[7], descriptor[19], names[3]]
+    for image, places in (
+        (gnu, [directory[3], *in_both]),
+        (with_delay_directory(gnu), [directory[11], descriptor[15], *in_both]),
+    ):
+        for place in places:
+            program.write_bytes(image[:place] + b"\x7f" + image[place + 1 :])
+            console.cli("run", "--", WINDOWS.path(program), "no calls")
 
 
 def test_a_library_that_is_loaded_again_takes_no_more_slots(console):
