@@ -13,6 +13,7 @@ from tests.harness.programs import System, eventually, read_line, run, started
 
 CAPABILITIES = {"CAP_DAC_READ_SEARCH": 2, "CAP_SYS_PTRACE": 19, "CAP_SYS_ADMIN": 21}
 CONFIG = "/etc/corecast/corecastd.toml"
+SERVICE = "/usr/lib/corecast/bin/corecastd"
 
 
 def unit(debian, name):
@@ -186,7 +187,9 @@ def test_an_upgrade_keeps_config_and_state(debian):
     config.write_text(mine)
     debian.run("corecast", "counters", "add", "cpu-migrations")
     pid = unit(debian, "MainPID")
+    assert b"configuration is older" in debian.path(SERVICE).read_bytes()
     debian.run("dpkg", "--install", "/srv/newer.deb")
+    assert b"configuration is valid" in debian.path(SERVICE).read_bytes()
     assert unit(debian, "MainPID") not in (pid, "0")
     assert config.read_text() == mine
     assert "limits.hooks" in debian.run("corecast", "hook", "add", "Sum", status=1)

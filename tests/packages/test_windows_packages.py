@@ -79,7 +79,10 @@ def test_the_msi_installs_upgrades_changes_and_uninstalls(older, newer, pki):
     assert r"C:\Program Files\Corecast" in system_path()
     assert r"Corecast\corecast_perfmon.dll" in run("wine", "reg", "query", PERFMON).stdout
 
+    service = drive("Program Files/Corecast/corecastd.exe")
+    assert b"configuration is older" in service.read_bytes()
     msiexec("/i", newer)
+    assert b"configuration is valid" in service.read_bytes()
     assert_serves(first)
     assert run("wine", "uninstaller", "--list").stdout.count("Corecast") == 1
     assert system_path().count("Corecast") == 1
