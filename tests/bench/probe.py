@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import shutil
 import sys
 import tempfile
 import time
@@ -51,7 +52,8 @@ def time_starts(service: Service) -> list[Start]:
     """Medians: plain and with the probe, which take turns, and then through `corecast run`."""
     service.cli("hook", "add", "getenv", "--process", "python3")
     probe = {
-        "LD_PRELOAD": str(DIST / "linux/lib/libcorecast_probe.so"),
+        # A copy, since this can't hold a space, and the checkout's path may.
+        "LD_PRELOAD": str(shutil.copy(DIST / "linux/lib/libcorecast_probe.so", service.state)),
         "CORECAST_PROBE_ENDPOINT": "corecast-probe-" + service.address.split(":")[1],
     }
     time_start(PYTHON, probe)
