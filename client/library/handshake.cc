@@ -45,7 +45,7 @@ absl::Status ExplainRefusedCertificate(const TlsFiles& files) {
                        " (", chain.status().message(), "); use one from the service's CA");
   }
   return Unavailable(
-      "the service hung up, as it does if the certificate ", own.Describe(),
+      "the service hung up, as it does if it is stopping, or if the certificate ", own.Describe(),
       " is from a CA that is foreign to it; check the service's --tls-ca and clock, ",
       "and the network");
 }
