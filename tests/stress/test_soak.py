@@ -134,6 +134,6 @@ def test_soak(tmp_path):
     assert "tell its author" in (tmp_path / "service.log").read_text()
 
     megabytes, files, threads = zip(*rests)
-    assert megabytes[-1] <= 1.1 * max(megabytes[:2])
+    assert max(megabytes) <= 1.1 * megabytes[0]
     # A plugin that is waiting to be restarted has no channel and no pidfd.
-    assert files[-1] <= files[0] + 2 and threads[-1] <= threads[0] + 2
+    assert max(files) <= files[0] + 2 and max(threads) <= threads[0] + 2
