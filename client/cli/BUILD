@@ -1,5 +1,5 @@
 load("//tools:cc.bzl", "cc_binary", "cc_library")
-load("//tools:os.bzl", "per_os")
+load("//tools:os.bzl", "LINUX", "per_os")
 
 package(default_visibility = [
     "//client/cli:__subpackages__",
@@ -32,6 +32,14 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "run_obstacles",
+    srcs = ["run_obstacles_linux.cc"],
+    hdrs = ["run_obstacles.h"],
+    target_compatible_with = LINUX,
+    deps = ["//common/probes"],
+)
+
 cc_binary(
     name = "corecast",
     srcs = glob(
@@ -42,9 +50,13 @@ cc_binary(
         exclude = OUTPUT + [
             "*_linux.cc",
             "*_windows.cc",
+            "run_obstacles.h",
         ],
     ) + per_os(
-        linux = glob(["*_linux.cc"]),
+        linux = glob(
+            ["*_linux.cc"],
+            exclude = ["run_obstacles_linux.cc"],
+        ),
         windows = glob(["*_windows.cc"]),
     ),
     visibility = ["//visibility:public"],
@@ -67,5 +79,5 @@ cc_binary(
         "//common:main",
         "//common:probe_endpoint",
         "//third_party:cli11",
-    ],
+    ] + per_os(linux = [":run_obstacles"]),
 )

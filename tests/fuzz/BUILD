@@ -48,14 +48,20 @@ cc_library(
 )
 
 FUZZERS = {
+    "bookmarks": [
+        ":memory",
+        "//client/gateway/remote_write",
+    ],
     "config": [
         ":station",
-        "//service/config:config_file",
+        "//service/access",
+        "//service/config:flags",
     ],
     "driver_calls": ["//tests/unit/windows:lab"],
     "elf_symbols": [
         ":memory",
         "//agent/sources/traps",
+        "//client/cli:run_obstacles",
     ],
     "etw_payloads": ["//agent/activity:collecting"],
     "events": [
@@ -64,6 +70,10 @@ FUZZERS = {
         "//service/counters",
     ],
     "function_names": ["//agent/sources/hooks:matching"],
+    "gateway_requests": [
+        ":memory",
+        "//client/gateway/web",
+    ],
     "hosts_file": ["//client/hosts"],
     "options": [
         "//client/diff",
@@ -74,7 +84,16 @@ FUZZERS = {
         ":memory",
         "//agent/sources/hooks:ledger",
     ],
-    "proc_files": ["//agent/activity/proc"],
+    "proc_files": [
+        ":memory",
+        "//agent/activity/proc",
+        "//agent/sources/traps",
+    ],
+    "profile_requests": [
+        ":edit",
+        "//agent/profile:simulated",
+        "//service/profile",
+    ],
     "profile_segment": [
         ":memory",
         "//agent/profile:local",
@@ -92,6 +111,10 @@ FUZZERS = {
         ":station",
     ],
     "section": ["//common/section"],
+    "standing_file": [
+        ":memory",
+        "//service/state",
+    ],
     "tape": [
         ":memory",
         ":record_mutator",
@@ -123,6 +146,8 @@ layout(
 # Every build compiles and lints the fuzzers through these, so that they don't rot. The service's
 # headers and the client's have names in common, so they can't be one unit.
 CLIENT_SIDE = [
+    "bookmarks",
+    "gateway_requests",
     "hosts_file",
     "options",
     "recording",

@@ -1,7 +1,9 @@
-// A config file or a scenario. A scenario that is taken is also played.
+// A config file, a scenario or the value of --simulate. A scenario that is taken is also played.
 #include <string>
 
+#include "service/access/rules.h"
 #include "service/config/config_file.h"
+#include "service/config/settings.h"
 #include "service/mock/scenario_file.h"
 #include "tests/fuzz/station.h"
 
@@ -9,9 +11,11 @@ namespace corecast {
 
 CORECAST_FUZZER(Config) {
   const std::string text(input);
+  RequireReason(MakeConfig({{"--simulate", text}}).status());
   const absl::StatusOr<TomlTable> top = TomlTable::Parse(text, "/scenario.toml");
   if (!top.ok()) return RequireReason(top.status());
-  RequireReason(ParseConfig(text).status());
+  const absl::StatusOr<Config> config = ParseConfig(text);
+  RequireReason(config.ok() ? Rules::Parse(config->access).status() : config.status());
   const absl::StatusOr<Scenario> scenario = ReadScenario(*top, {});
   if (!scenario.ok()) return RequireReason(scenario.status());
   if (scenario->machines[0].ToHost().cpus.size() > 16) return;  // Slow, and no different.

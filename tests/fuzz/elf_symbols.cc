@@ -1,12 +1,15 @@
-// A file that a uprobe hook names.
+// A file that a uprobe hook names, or that `corecast run` is to start.
 #include "agent/sources/traps/elf_functions.h"
+#include "client/cli/run_obstacles.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/memory.h"
 
 namespace corecast {
 
 CORECAST_FUZZER(ElfSymbols) {
-  RequireReason(FindElfFunctions(MemoryFile(input).fd, FunctionPattern("*")).status());
+  const MemoryFile file(input);
+  RequireReason(FindElfFunctions(file.fd, FunctionPattern("*")).status());
+  FindObstacle(file.path);
 }
 
 }  // namespace corecast

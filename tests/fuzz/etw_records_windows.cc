@@ -47,7 +47,14 @@ void FuzzRecords(uint64_t seed, uint64_t records) {
     event.EventHeader.TimeStamp.QuadPart = static_cast<int64_t>(random() >> (8 + random() % 56));
     event.ExtendedDataCount = random() % 3;
     event.ExtendedData = items;
+    event.UserDataLength = random() % 64;
+    event.UserData = page + kPageBytes - event.UserDataLength;
     tally->Add(event);
+    if (const std::optional<KernelEvent> decoded = tally->Decode(event)) {
+      Require(decoded->payload.end() == page + kPageBytes &&
+                  (decoded->counters.empty() || decoded->counters.end() == page + kPageBytes),
+              "an event's parts end where their buffers do");
+    }
 
     Reading after(kCpus);
     const uint64_t falls = tally->Fill(kCounters - 1, after);

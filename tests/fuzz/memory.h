@@ -4,6 +4,9 @@
 
 #include <sys/mman.h>
 
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <string>
 
 #include "common/unique_fd.h"
@@ -32,6 +35,30 @@ struct MemoryFile {
 
   const UniqueFd fd{memfd_create("fuzz", MFD_CLOEXEC)};
   const std::string path = "/proc/self/fd/" + std::to_string(fd.get());
+};
+
+// An empty folder, for parsers that choose their files' names.
+struct ScratchFolder {
+  ScratchFolder() {
+    std::string name = std::filesystem::temp_directory_path() / "corecast-fuzz-XXXXXX";
+    Require(mkdtemp(name.data()) != nullptr, "there is a folder");
+    path = name;
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+
+  void Write(const std::filesystem::path& name, absl::string_view contents) const {
+    std::filesystem::create_directories((path / name).parent_path());
+    // Some file systems wait for the disk when a file is written over.
+    std::filesystem::remove(path / name);
+    Require((std::ofstream(path / name) << contents << std::flush).good(), "there is room");
+  }
+
+  std::filesystem::path path;
 };
 
 }  // namespace corecast

@@ -2,10 +2,27 @@
 #include "agent/activity/proc/proc_files.h"
 #include "absl/strings/str_split.h"
 #include "agent/activity/owner.h"
+#include "agent/activity/proc/cgroup_tree.h"
+#include "agent/host/sysfs.h"
 #include "agent/sources/os/proc_tables.h"
+#include "agent/sources/traps/processes.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/memory.h"
 
 namespace corecast {
+namespace {
+
+void ReadAsProcess(absl::string_view text) {
+  static const ScratchFolder proc;
+  proc.Write("1/stat", text);
+  proc.Write("1/maps", text);
+  std::error_code exists;
+  std::filesystem::create_symlink("/bin/program", proc.path / "1/exe", exists);
+  DescribeProcess(proc.path, 1);
+  ListMappedCode(proc.path, 1);
+}
+
+}  // namespace
 
 CORECAST_FUZZER(ProcFiles) {
   const CpuRows rows({{.id = 0}, {.id = 2}});
@@ -22,6 +39,10 @@ CORECAST_FUZZER(ProcFiles) {
   ParseProcStat(input);
   FindKeyedNumber(input, "nr_throttled");
   OwnerOf(input);
+  ParseCgroupPaths(input).Best();
+  CgroupTree::FromMountInfo(input);
+  RequireReason(ParseCpuList(input, "online").status());
+  ReadAsProcess(input);
 }
 
 }  // namespace corecast

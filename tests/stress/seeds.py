@@ -1,5 +1,6 @@
 """What each fuzzer of tests/fuzz starts from. Each function takes an empty folder."""
 
+import base64
 import random
 import struct
 import zlib
@@ -44,7 +45,7 @@ def config(_):
     texts += [
         part.split("```")[0] for page in pages for part in page.read_text().split("```toml")[1:]
     ]
-    return [text.encode() for text in texts] + [b"[.a]"]
+    return [text.encode() for text in texts] + [b"[.a]", b"cpus=4,seed=1,hosts=2,model=p6"]
 
 
 def driver_calls(_):
@@ -87,11 +88,23 @@ def section(_):
     return [snapshot, b"cccsect1" + struct.pack("<4Q", words, 2, 2, words) + snapshot * 3]
 
 
+def standing_file(folder):
+    with LINUX.service(folder / "state") as service:
+        service.cli("counters", "set", "page-faults", "idle-time")
+        service.cli("hook", "add", "f*", "--library", "libc", "--caller", "a", "--process", "p")
+    return [(folder / "state/standing.json").read_bytes(), b'{"formatVersion":1,"noHooks":true}']
+
+
+def random_bytes(_):
+    return [random.Random(seed).randbytes(200) for seed in range(50)]
+
+
 def fixed(*inputs):
     return lambda _: inputs
 
 
 SEEDS = {
+    "bookmarks": fixed(b"corecast remote-write state 1\nweb-1:7463 99 12 1800000000\n"),
     "config": config,
     "driver_calls": driver_calls,
     "elf_symbols": lambda _: [workload("libstep.so").read_bytes()],
@@ -104,6 +117,11 @@ SEEDS = {
         b"geo::area(char const*, int)\n_ZN3geo4areaEPKci",
         b"std::*<*>::operator[]\n_ZNSt6vectorIiSaIiEEixEm",
         b"f\n_Z1fIJidEEvDpT_",
+    ),
+    "gateway_requests": fixed(
+        b"/ui/updates?host=web-1&by=cgroup&cpu=1&rank=cpu-time&over=60&measure=ipc\n[::1]:80",
+        b"/ui/updates?measure=a+b\n127.0.0.1",
+        b"/metrics?target=web-1%3A7463\ngateway\nBasic " + base64.b64encode(b"me:twelve chars"),
     ),
     "hosts_file": fixed(
         b'\xef\xbb\xbf# c\r\nweb-1 role=web note="a \\x41"\n[2001:db8::7]:7463 a=b\n10.0.0.7:70\n',
@@ -119,13 +137,17 @@ SEEDS = {
     "probe_segment": probe_segment,
     "proc_files": lambda _: [
         *(Path("/proc", name).read_bytes() for name in ("stat", "self/stat")),
+        *(Path("/proc/self", name).read_bytes() for name in ("cgroup", "maps", "mountinfo")),
+        b"0-3,8",
         b"  CPU0 CPU2\n 1: 7 9 edge\nERR: 0\n\f  CPU0 CPU2\n 1: 8 4294967295 edge\n",
         b"/kubepods.slice/kubepods-pod1_2.slice/docker-" + b"3f" * 32 + b".scope/a.service",
     ],
+    "profile_requests": random_bytes,
     "profile_segment": profile_segment,
     "recording": recording,
     "records": records,
-    "requests": lambda _: [random.Random(seed).randbytes(200) for seed in range(50)],
+    "requests": random_bytes,
     "section": section,
+    "standing_file": standing_file,
     "tape": records,
 }

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -21,7 +22,8 @@ std::string NameOfFile(absl::string_view path) {
 std::string WithoutLeadingZeros(absl::string_view range) {
   const std::pair<absl::string_view, absl::string_view> ends = absl::StrSplit(range, '-');
   const auto strip = [](absl::string_view hex) {
-    return hex.substr(std::min(hex.find_first_not_of('0'), hex.size() - 1));
+    while (hex.size() > 1 && hex.front() == '0') hex.remove_prefix(1);
+    return hex;
   };
   return absl::StrCat(strip(ends.first), "-", strip(ends.second));
 }
@@ -81,7 +83,7 @@ std::vector<MappedFile> ListMappedCode(const std::filesystem::path& proc, uint32
   std::ifstream maps(folder / "maps");
   for (std::string line; std::getline(maps, line);) {
     const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(' ', kPath));
-    if (fields.size() < kFields || fields[kAccess].substr(2) != "xp" || fields[kInode] == "0")
+    if (fields.size() < kFields || !absl::EndsWith(fields[kAccess], "xp") || fields[kInode] == "0")
       continue;
     std::string id = absl::StrCat(fields[kDevice], " ", fields[kInode]);
     if (!seen.insert(id).second) continue;

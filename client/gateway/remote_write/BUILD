@@ -12,7 +12,10 @@ cc_library(
     name = "remote_write",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//client/gateway:__subpackages__"],
+    visibility = [
+        "//client/gateway:__subpackages__",
+        "//tests:__subpackages__",
+    ],
     deps = [
         ":messages",
         "//client/gateway/http",

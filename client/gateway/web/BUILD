@@ -4,7 +4,10 @@ cc_library(
     name = "web",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//client/gateway:__subpackages__"],
+    visibility = [
+        "//client/gateway:__subpackages__",
+        "//tests:__subpackages__",
+    ],
     deps = [
         "//client/gateway/dashboard",
         "//client/gateway/http",

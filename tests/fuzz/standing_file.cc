@@ -1,0 +1,40 @@
+// standing.json, which an administrator may have mended by hand.
+#include "service/state/standing_file.h"
+
+#include "google/protobuf/stubs/logging.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/memory.h"
+
+namespace corecast {
+namespace {
+
+// The real one waits for the disk.
+class ScratchStateDir final : public StateDir {
+ public:
+  const std::filesystem::path& path() const override { return folder_.path; }
+
+  absl::Status Write(const std::string& name, absl::string_view contents) override {
+    folder_.Write(name, contents);
+    return absl::OkStatus();
+  }
+
+ private:
+  const ScratchFolder folder_;
+};
+
+}  // namespace
+
+CORECAST_FUZZER(StandingFile) {
+  google::protobuf::SetLogHandler(nullptr);
+  static ScratchStateDir state;
+  state.Write("standing.json", input).IgnoreError();
+  const absl::StatusOr<StoredSet> loaded = LoadStandingSet(state, {});
+  if (!loaded.ok()) return RequireReason(loaded.status());
+  Require(SaveStandingSet(*loaded, state).ok(), "what was loaded can be saved");
+  const absl::StatusOr<StoredSet> again = LoadStandingSet(state, {});
+  Require(again.ok() && again->generation == loaded->generation &&
+              again->counters == loaded->counters && again->hooks == loaded->hooks,
+          "what was saved loads as it was");
+}
+
+}  // namespace corecast
