@@ -82,7 +82,6 @@ class ProcGroup final : public CounterGroup {
 
   absl::Status Read(int64_t /*monotonic_ns*/, absl::Span<Reading> readings) override {
     CORECAST_RETURN_IF_ERROR(Update());
-    if (events_.front()->lists_offline_cpus) CORECAST_RETURN_IF_ERROR(UpdateOnline());
     for (size_t i = 0; i < readings.size(); ++i) {
       for (size_t row = 0; row < readings[i].rows(); ++row) {
         if (const std::optional<uint64_t> total = table_.Total(row, events_[i]->field);
@@ -99,7 +98,8 @@ class ProcGroup final : public CounterGroup {
   absl::Status Update() {
     CORECAST_ASSIGN_OR_RETURN(const absl::string_view text, file_.Read());
     const absl::Status parsed = table_.Update(text);
-    return parsed.ok() ? absl::OkStatus() : file_.Fail(parsed.message());
+    if (!parsed.ok()) return file_.Fail(parsed.message());
+    return events_.front()->lists_offline_cpus ? UpdateOnline() : absl::OkStatus();
   }
 
  private:
