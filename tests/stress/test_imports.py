@@ -112,7 +112,7 @@ def test_imports_that_the_loader_takes_do_no_harm(
 @pytest.mark.parametrize("layout", [bytes, with_delay_directory], ids=["gnu", "microsoft"])
 def test_delay_imports_that_are_never_called_do_no_harm(layout, tmp_path):
     program, original = tmp_path / "imports.exe", layout(workload("imports.exe").read_bytes())
-    words = [WINDOWS.path(program), "no calls"]
+    words = [WINDOWS.path(program), "no delay"]
     probed = [*WINDOWS.program("corecast"), "stat", "--", *words]
     trials = random_trials(delay_tables(original), FUZZ_SECONDS)
     assert_harmless(program, original, trials, [*WINDOWS.launcher, *words], probed)

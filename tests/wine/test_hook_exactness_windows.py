@@ -82,13 +82,25 @@ def test_delay_load_tables_that_lead_out_of_the_module_do_no_harm(console, tmp_p
     directory, descriptor, names = delay_tables(gnu)
     # The highest byte of an address or a size.
     in_both = [descriptor[7], descriptor[19], names[3]]
+    linux = console.via(LINUX)
+    # The loader survives a fault in the probe's start, but the later modules would go uncounted.
+    linux.cli("hook", "add", "HeapAlloc", "--caller", "msvcrt")
+
+    def calls_of(image):
+        program.write_bytes(image)
+        before = linux.hook("HeapAlloc")["calls"] or 0
+        console.cli("run", "--", WINDOWS.path(program), "no delay")
+        eventually(lambda: not linux.hook("HeapAlloc")["matches"])
+        return linux.hook("HeapAlloc")["calls"] - before
+
+    undamaged = calls_of(gnu)
+    assert undamaged > 0
     for image, places in (
         (gnu, [directory[3], *in_both]),
         (with_delay_directory(gnu), [directory[11], descriptor[15], *in_both]),
     ):
         for place in places:
-            program.write_bytes(image[:place] + b"\x7f" + image[place + 1 :])
-            console.cli("run", "--", WINDOWS.path(program), "no calls")
+            assert calls_of(image[:place] + b"\x7f" + image[place + 1 :]) == undamaged
 
 
 def test_a_library_that_is_loaded_again_takes_no_more_slots(console):

@@ -1,6 +1,6 @@
 // Makes a known number of calls through each kind of import that Windows has, and exits with the
-// number of the first check that fails. With an argument it makes none. The BUILD file makes the
-// import libraries.
+// number of the first check that fails. With an argument it makes no delay-loaded call. The BUILD
+// file makes the import libraries.
 #include <windows.h>
 
 #include <delayimp.h>
@@ -30,7 +30,6 @@ FARPROC WINAPI CountBindings(unsigned notification, PDelayLoadInfo /*import*/) {
 PfnDliHook __pfnDliNotifyHook2 = CountBindings;  // NOLINT: the helper's name for it.
 
 int main(int argc, char** /*argv*/) {
-  if (argc > 1) return 0;
   HANDLE heap = GetProcessHeap();
   for (int i = 0; i < 300; ++i) HeapFree(heap, 0, HeapAlloc(heap, 0, 1));
   for (int i = 0; i < 4000; ++i) HeapFree(heap, 0, ApiSetHeapAlloc(heap, 0, 1));
@@ -39,6 +38,7 @@ int main(int argc, char** /*argv*/) {
     if (OrdinalHtons(1) != 256) return 1;
   }
 
+  if (argc > 1) return 0;
   if (GetModuleHandleW(L"step.dll") != nullptr) return 2;
   // This needs the probe: the stub that dlltool 2.40 writes loses floating-point arguments.
   for (int i = 0; i < 7; ++i) {
