@@ -241,7 +241,9 @@ def test_names_that_look_like_html_stay_text(browser, odd_site):
     assert not texts(browser, "main img")
     browser.find_element(By.PARTIAL_LINK_TEXT, MARKUP).click()
     eventually(lambda: "hook:" + MARKUP in texts(browser, ".chart b"))
-    assert (texts(browser, "h1"), texts(browser, ".chip")) == ([MARKUP], [f"note={MARKUP}"])
+    # The charts come with a message, and the heading with the next frame.
+    assert eventually(lambda: texts(browser, "h1")) == [MARKUP]
+    assert texts(browser, ".chip") == [f"note={MARKUP}"]
     assert browser.title.startswith(MARKUP)
     assert not texts(browser, "main img, nav img")
 
