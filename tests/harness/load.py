@@ -32,7 +32,8 @@ def memory_mb(pid: int, field: str = "VmRSS") -> float:
 
 
 def descriptors(pid: int) -> int:
-    return len(os.listdir(f"/proc/{pid}/fd"))
+    """Without pipes: the service makes none, and TSan opens two when it first needs a symbol."""
+    return sum(not link.is_fifo() for link in Path(f"/proc/{pid}/fd").iterdir())
 
 
 @dataclass(frozen=True)

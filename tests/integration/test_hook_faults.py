@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.harness.load import descriptors
 from tests.harness.programs import DIST, LINUX, eventually, read_line, started, workload
 
 ROOT = pytest.mark.skipif(os.geteuid() != 0, reason="this needs root")
@@ -122,8 +123,7 @@ def test_memory_that_is_offered_twice_counts_once(service):
 
 def test_a_flood_of_bad_messages_leaves_nothing_behind(service):
     service.cli("hook", "add", "Step")
-    descriptors = f"/proc/{service.process.pid}/fd"
-    before = len(os.listdir(descriptors))
+    before = descriptors(service.process.pid)
     with open(os.devnull) as junk:
         for number in range(2000):
             with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
@@ -131,7 +131,7 @@ def test_a_flood_of_bad_messages_leaves_nothing_behind(service):
                 socket.send_fds(connection, [b"\xff" * number], [junk.fileno()] * (number % 4))
     assert_still_exact(service)
     assert len(service.hook("Step")["notes"]) <= 3
-    eventually(lambda: len(os.listdir(descriptors)) <= before)
+    eventually(lambda: descriptors(service.process.pid) <= before)
 
 
 def test_a_fork_storm_counts_exactly(service):
