@@ -1,7 +1,6 @@
 """Many subscribers at once, and what a process costs."""
 
 import json
-import os
 import resource
 import subprocess
 import time
