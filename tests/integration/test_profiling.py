@@ -346,7 +346,8 @@ def test_a_threads_figures_match_its_work_and_proc(lab, perf_events):
     assert (thread["tid"], thread["thread"]) == (program.pid, "threaded")
     assert thread["context_switches"] == {"value": int(switches)}
     assert "blocked" in thread["wait_reasons"]["value"]
-    assert thread["counters"]["pmc0"] == {"value": None, "absent": "unsupported"}
+    missing = thread["counters"]["pmc0"]
+    assert missing["value"] is None and missing["absent"]["reason"] == "unsupported"
     assert f"page-faults={faults} " in table and "absent (unsupported)" in table
     assert {row["figure"]: row["value"] for row in rows}["counter:page-faults"] == faults
 
@@ -364,7 +365,10 @@ def test_switches_come_from_getrusage_where_perf_events_are_denied(lab, public_c
         _, switches, waits, _, _, counter = lines_until_ready(program)[1].split()
         (thread,) = eventually(lambda: lab.service.lines("threads"))
     assert int(switches) >= 90 and int(waits) & BLOCKED and counter == "absent2"
-    assert thread["counters"]["context-switches"]["absent"] == "denied"
+    assert thread["counters"]["context-switches"]["absent"] == {
+        "reason": "denied",
+        "detail": "the process lacks the privilege",
+    }
 
 
 def test_the_mock_has_a_simulated_program(tmp_path):

@@ -78,6 +78,19 @@ std::string AbsenceText(const v1::ThreadFigure& figure) {
                             : EnumText(v1::ThreadAbsence_Name(figure.absence()), "THREAD_ABSENCE_");
 }
 
+const char* AbsenceDetail(v1::ThreadAbsence absence) {
+  switch (absence) {
+    case v1::THREAD_ABSENCE_UNSUPPORTED:
+      return "this system or processor has no such thing, or the name is unknown";
+    case v1::THREAD_ABSENCE_DENIED:
+      return "the process lacks the privilege";
+    case v1::THREAD_ABSENCE_NOT_COUNTED:
+      return "no hardware counter has been counting it";
+    default:
+      return "the system refused it, as when no descriptor is left";
+  }
+}
+
 bool IsScaled(const v1::ThreadFigure& figure) {
   return figure.running() > 0 && figure.running() < 1;
 }
@@ -89,7 +102,10 @@ uint64_t Estimate(const v1::ThreadFigure& figure) {
 }
 
 Json FigureFields(const v1::ThreadFigure& figure) {
-  if (!figure.has_value()) return {{"value", nullptr}, {"absent", AbsenceText(figure)}};
+  if (!figure.has_value()) {
+    const Json why = {{"reason", AbsenceText(figure)}, {"detail", AbsenceDetail(figure.absence())}};
+    return {{"value", nullptr}, {"absent", why}};
+  }
   Json fields = {{"value", Estimate(figure)}};
   if (IsScaled(figure)) fields["running"] = figure.running();
   return fields;
