@@ -91,15 +91,15 @@ const void*& SlotOf(const ElfModule& elf, const Elf64_Rela& relocation) {
   return *reinterpret_cast<const void**>(elf.base + relocation.r_offset);
 }
 
-const Elf64_Sym& SymbolOf(const ElfModule& elf, const Elf64_Rela& relocation) {
-  return elf.symbols[ELF64_R_SYM(relocation.r_info)];
-}
-
 std::optional<uint32_t> AddImport(Module& module, const Elf64_Rela& relocation, SlotUse use,
                                   ModuleSlots& slots) {
   const void* target = SlotOf(module.elf, relocation);
   if (target == nullptr) return std::nullopt;  // A weak symbol that nobody defines.
-  const char* name = module.elf.strings + SymbolOf(module.elf, relocation).st_name;
+  const char* name = module.elf.SymbolName(ELF64_R_SYM(relocation.r_info));
+  if (name == nullptr) {
+    NoteSkippedSlots(1);
+    return std::nullopt;
+  }
   return slots.Add({name, FindLibrary(module, name, target), use, target});
 }
 
@@ -162,7 +162,9 @@ bool IsFunction(const Elf64_Sym& symbol) {
 
 // Whether this data slot leads to another module's function, and passes no thunk.
 bool BypassesThunks(const ElfModule& elf, const Elf64_Rela& relocation) {
-  const Elf64_Sym& symbol = SymbolOf(elf, relocation);
+  const char* name = elf.SymbolName(ELF64_R_SYM(relocation.r_info));
+  if (name == nullptr) return false;
+  const Elf64_Sym& symbol = elf.symbols[ELF64_R_SYM(relocation.r_info)];
   // A module that was linked without its library doesn't know the type.
   const bool untyped = ELF64_ST_TYPE(symbol.st_info) == STT_NOTYPE;
   if (!untyped && !IsFunction(symbol)) return false;
@@ -173,7 +175,6 @@ bool BypassesThunks(const ElfModule& elf, const Elf64_Rela& relocation) {
   if (&provider->elf == &elf || provider->elf.Contains(corecast_thunks)) return false;
   if (!untyped && provider != modules) return true;
   // A program at a fixed address gives out its own PLT entry as a function's address.
-  const char* name = elf.strings + symbol.st_name;
   const Elf64_Sym* definition = provider->elf.FindDefinition(name, GnuHash(name));
   return definition != nullptr && IsFunction(*definition);
 }

@@ -15,6 +15,9 @@ struct ElfModule {
   static ElfModule From(const dl_phdr_info& info);
 
   bool Contains(const void* address) const;
+  // Null if the symbol or its name lies outside the tables. The loader takes such a module, as long
+  // as nothing needs that symbol.
+  const char* SymbolName(size_t index) const;
   // Null if the module has none.
   const Elf64_Sym* FindDefinition(const char* symbol, uint32_t gnu_hash) const;
 
@@ -25,9 +28,10 @@ struct ElfModule {
   uintptr_t end;
   uintptr_t relro_start;  // Whole pages that the loader made read-only.
   uintptr_t relro_end;
-  const char* strings;
-  const Elf64_Sym* symbols;
-  const uint32_t* hash_table;
+  // The loader needs no size for these three, so each runs to the end of its segment.
+  std::span<const char> strings;
+  std::span<const Elf64_Sym> symbols;
+  std::span<const uint32_t> hash_table;
   std::span<const Elf64_Rela> plt_relocations;
   std::span<const Elf64_Rela> data_relocations;  // Without the leading relative ones.
   Elf64_Dyn* plt_relocations_entry;              // DT_JMPREL, if the loader's copy can be changed.

@@ -20,7 +20,19 @@ const char* FileName(const char* path) {
   return slash != nullptr ? slash + 1 : path;
 }
 
-void ReadDynamicSection(const Elf64_Phdr& header, ElfModule& module) {
+// Empty if the address is in none.
+template <typename T>
+std::span<const T> RestOfSegment(const dl_phdr_info& info, uintptr_t address) {
+  for (const Elf64_Phdr& header : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
+    const uintptr_t offset = address - (info.dlpi_addr + header.p_vaddr);
+    if (header.p_type == PT_LOAD && offset < header.p_memsz) {
+      return {At<const T>(address), (header.p_memsz - offset) / sizeof(T)};
+    }
+  }
+  return {};
+}
+
+void ReadDynamicSection(const dl_phdr_info& info, const Elf64_Phdr& header, ElfModule& module) {
   // glibc adds the base to the addresses in a dynamic section, unless that is read-only.
   const bool writable = (header.p_flags & PF_W) != 0;
   const uintptr_t base = writable ? 0 : module.base;
@@ -30,17 +42,19 @@ void ReadDynamicSection(const Elf64_Phdr& header, ElfModule& module) {
        ++entry) {
     const uint64_t value = entry->d_un.d_val;
     if (entry->d_tag > 0 && entry->d_tag < DT_NUM) by_tag[entry->d_tag] = entry;
-    if (entry->d_tag == DT_GNU_HASH) module.hash_table = At<uint32_t>(base + value);
+    if (entry->d_tag == DT_GNU_HASH)
+      module.hash_table = RestOfSegment<uint32_t>(info, base + value);
     if (entry->d_tag == DT_RELACOUNT) relative_count = value;
     if (entry->d_tag == DT_FLAGS_1 && (value & DF_1_NOW) != 0) module.binds_now = true;
   }
   const auto value = [&](int tag) { return by_tag[tag] != nullptr ? by_tag[tag]->d_un.d_val : 0; };
   const auto relocations = [&](int tag, int size_tag) {
-    return std::span(At<const Elf64_Rela>(base + value(tag)),
-                     by_tag[tag] != nullptr ? value(size_tag) / sizeof(Elf64_Rela) : 0);
+    // The loader also applies a last one that the size cuts short.
+    const size_t count = (value(size_tag) + sizeof(Elf64_Rela) - 1) / sizeof(Elf64_Rela);
+    return std::span(At<const Elf64_Rela>(base + value(tag)), by_tag[tag] != nullptr ? count : 0);
   };
-  module.strings = At<char>(base + value(DT_STRTAB));
-  module.symbols = At<Elf64_Sym>(base + value(DT_SYMTAB));
+  module.strings = RestOfSegment<char>(info, base + value(DT_STRTAB));
+  module.symbols = RestOfSegment<Elf64_Sym>(info, base + value(DT_SYMTAB));
   module.plt_relocations = relocations(DT_JMPREL, DT_PLTRELSZ);
   const std::span<const Elf64_Rela> data = relocations(DT_RELA, DT_RELASZ);
   module.data_relocations = data.subspan(std::min(relative_count, data.size()));
@@ -65,7 +79,7 @@ ElfModule ElfModule::From(const dl_phdr_info& info) {
       module.relro_start = start & kPageMask;
       module.relro_end = (start + header.p_memsz) & kPageMask;
     } else if (header.p_type == PT_DYNAMIC) {
-      ReadDynamicSection(header, module);
+      ReadDynamicSection(info, header, module);
     }
   }
   return module;
@@ -76,20 +90,30 @@ bool ElfModule::Contains(const void* address) const {
   return value >= start && value < end;
 }
 
+const char* ElfModule::SymbolName(size_t index) const {
+  if (index >= symbols.size() || symbols[index].st_name >= strings.size()) return nullptr;
+  const std::span<const char> rest = strings.subspan(symbols[index].st_name);
+  return std::memchr(rest.data(), '\0', rest.size()) != nullptr ? rest.data() : nullptr;
+}
+
 // The table is four words of sizes, a Bloom filter, buckets, and then each symbol's hash, whose
 // low bit ends a chain.
 const Elf64_Sym* ElfModule::FindDefinition(const char* symbol, uint32_t gnu_hash) const {
-  if (hash_table == nullptr || hash_table[0] == 0) return nullptr;
-  const uint32_t bucket_count = hash_table[0];
-  const uint32_t first_symbol = hash_table[1];
-  const uint32_t filter_words = hash_table[2];
-  const auto* filter = reinterpret_cast<const uint64_t*>(hash_table + 4);
-  if ((filter[gnu_hash / 64 & (filter_words - 1)] >> gnu_hash % 64 & 1) == 0) return nullptr;
-  const auto* buckets = reinterpret_cast<const uint32_t*>(filter + filter_words);
-  for (uint32_t index = buckets[gnu_hash % bucket_count]; index != 0; ++index) {
-    const uint32_t hash = buckets[bucket_count + index - first_symbol];
-    if ((hash | 1) == (gnu_hash | 1) && symbols[index].st_shndx != SHN_UNDEF &&
-        std::strcmp(strings + symbols[index].st_name, symbol) == 0) {
+  if (hash_table.size() < 4) return nullptr;
+  const size_t bucket_count = hash_table[0];
+  const size_t first_symbol = hash_table[1];
+  const size_t filter_words = hash_table[2];
+  const size_t buckets = 4 + 2 * filter_words;  // Indexes in the table.
+  const size_t hashes = buckets + bucket_count;
+  if (bucket_count == 0 || filter_words == 0 || hashes > hash_table.size()) return nullptr;
+  // The filter's 64-bit words, read by halves.
+  const size_t bit = gnu_hash & (filter_words * 64 - 1);
+  if ((hash_table[4 + bit / 32] >> bit % 32 & 1) == 0) return nullptr;
+  for (size_t index = hash_table[buckets + gnu_hash % bucket_count];
+       index != 0 && hashes + index - first_symbol < hash_table.size(); ++index) {
+    const uint32_t hash = hash_table[hashes + index - first_symbol];
+    const char* name = (hash | 1) == (gnu_hash | 1) ? SymbolName(index) : nullptr;
+    if (name != nullptr && symbols[index].st_shndx != SHN_UNDEF && std::strcmp(name, symbol) == 0) {
       return &symbols[index];
     }
     if ((hash & 1) != 0) break;

@@ -8,7 +8,8 @@ import signal
 
 import pytest
 
-from tests.harness.programs import LINUX, run, workload
+from tests.harness.programs import LINUX, compiled, run, workload
+from tests.harness.sections import sections
 
 STAT = [*LINUX.program("corecast"), "stat"]
 
@@ -47,6 +48,26 @@ def test_calls_that_bypass_the_plt_are_counted_on_request():
     plain = stat(*command)
     assert "Step" not in calls(plain) and "--no-plt" in plain["notes"][0]
     assert calls(stat("--no-plt", *command))["Step"] == 5000
+
+
+@pytest.mark.parametrize("damage", ["symbol", "name", "size"])
+def test_a_damaged_module_that_the_loader_takes_is_counted(damage, tmp_path):
+    source = """#include <unistd.h>
+    int main(int count, char** words) { if (count > 1) sync(); for (int i = 7; i--;) getppid(); }"""
+    program = compiled(tmp_path / "program", source, "-Wl,-z,lazy")
+    file = bytearray(program.read_bytes())
+    symbols, slots, dynamic = sections(program, {".dynsym", ".rela.plt", ".dynamic"})
+    listed = re.findall(r"JUMP_SLOT +\w+ (\w+)", run("readelf", "-rW", program).stdout)
+    unused = slots[24 * listed.index("sync")]
+    if damage == "symbol":
+        file[unused + 15] = 0x7F
+    elif damage == "name":
+        file[symbols[24 * file[unused + 12]] + 3] = 0x7F
+    else:
+        file[next(at for at in dynamic[::16] if file[at : at + 2] == b"\2\0") + 8] -= 1  # PLTRELSZ.
+    program.write_bytes(file)
+    run(program)
+    assert calls(stat("--", program))["getppid"] == 7
 
 
 def test_counters_follow_known_work():

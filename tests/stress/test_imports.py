@@ -9,15 +9,8 @@ import pytest
 
 from tests.harness.pe import delay_tables, with_delay_directory
 from tests.harness.programs import LINUX, WINDOWS, compiled, run, workload
+from tests.harness.sections import sections
 from tests.stress.settings import FUZZ_SECONDS, SEED
-
-
-def sections(library, names):
-    """Where they are in the file."""
-    rows = [line.split() for line in run("objdump", "-h", library).stdout.splitlines()]
-    found = [row for row in rows if len(row) > 6 and row[1] in names]
-    assert found
-    return [range(int(row[5], 16), int(row[5], 16) + int(row[2], 16)) for row in found]
 
 
 def random_trials(places, count):
@@ -39,6 +32,17 @@ def known_changes(library):
         return [{place: file[place] | 1} for table in tables for place in table[::24]]
     start = sections(library, {".idata"})[0].start
     return [{start + int.from_bytes(file[start : start + 4], "little") % 4096 + 5: 0xFF}]
+
+
+def elf_address_tables(library):
+    """Places in the tables that hold addresses, without any address's upper bytes.
+
+    The loader would follow a larger change to whatever is mapped next, which the probe's presence
+    alters.
+    """
+    relocations = sections(library, {".rela.plt", ".rela.dyn"})
+    places = [[at for at in table if not 0 < (at - table.start) % 24 < 8] for table in relocations]
+    return [*places, sections(library, {".dynamic"})[0][::8]]
 
 
 def succeeds(command):
@@ -66,7 +70,7 @@ def assert_harmless(file, original, trials, plain, probed):
     assert not harmed, f"these bytes of {file.name} make the probe fail: {harmed}"
 
 
-ELF_TABLES = {".dynsym", ".dynstr", ".gnu.hash", ".rela.plt", ".rela.dyn"}
+ELF_TABLES = {".dynsym", ".dynstr", ".gnu.hash"}
 
 
 @pytest.mark.parametrize(
@@ -100,9 +104,7 @@ def test_imports_that_the_loader_takes_do_no_harm(
     ]
     original, places = workload(library).read_bytes(), sections(workload(library), tables)
     if system is LINUX:
-        # Only each word's low byte. The loader would follow a larger change to whatever is mapped
-        # next, which the probe's presence alters.
-        places.append(sections(workload(library), {".dynamic"})[0][::8])
+        places += elf_address_tables(workload(library))
     counted = run(*probed, *orders).stdout
     assert re.search(r"\b1,?003\b.*\bStep\b", counted), counted
     trials = known_changes(workload(library)) + random_trials(places, mutants)
