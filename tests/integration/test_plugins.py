@@ -1,5 +1,6 @@
 """Plugins on Linux."""
 
+import json
 import os
 import shlex
 import shutil
@@ -11,9 +12,9 @@ from selenium.webdriver.common.by import By
 
 from tests.harness.browser import chromium
 from tests.harness.gateway import gateway, prometheus
-from tests.harness.programs import DIST, LINUX, eventually, run
+from tests.harness.programs import DIST, LINUX, eventually, read_line, run, started
 from tests.plugin_cases import *  # noqa: F401,F403
-from tests.plugin_cases import WORDS, Kit, await_reasons, findings, shown_in_docs, values
+from tests.plugin_cases import WORDS, Kit, await_reasons, findings, gauges, shown_in_docs, values
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="this needs root")
 
@@ -43,20 +44,24 @@ def test_the_example_agrees_with_free(kit):
     shutil.copy(DIST / "linux/examples/memory.so", kit.folder)
     names = [f"memory.{each}" for each in ("available-bytes", "used-percent", "committed-mib")]
     names.append("memory.state")
+
+    def agrees(watch):
+        found = gauges(json.loads(read_line(watch.stdout)))
+        available, used, committed, state = (found["plugin:" + name]["value"] for name in names)
+        rows = [line.split() for line in run("free", "-bv").stdout.splitlines()]
+        total, expected = int(rows[1][1]), int(rows[1][6])
+        return (
+            available == pytest.approx(expected, rel=0.01)
+            and used == pytest.approx(100 - 100 * expected / total, abs=1)
+            and committed == pytest.approx(int(rows[3][2]) / 2**20, rel=0.01)
+            and state == ("critical" if used > 97 else "low" if used > 90 else "ok")
+        )
+
     with kit.service(["plugin:" + name for name in names]) as service:
-
-        def agrees():
-            available, used, committed, state = values(service, *names)
-            rows = [line.split() for line in run("free", "-bv").stdout.splitlines()]
-            total, expected = int(rows[1][1]), int(rows[1][6])
-            return (
-                available == pytest.approx(expected, rel=0.01)
-                and used == pytest.approx(100 - 100 * expected / total, abs=1)
-                and committed == pytest.approx(int(rows[3][2]) / 2**20, rel=0.01)
-                and state == ("critical" if used > 97 else "low" if used > 90 else "ok")
-            )
-
-        eventually(agrees)
+        values(service, *names)
+        # The CLI's stacks are committed memory too, so it must still run when `free` does.
+        with started(*service.command("watch", "--format", "jsonl")) as watch:
+            eventually(lambda: agrees(watch))
 
 
 def test_the_docs_commands_build_a_plugin_that_a_running_service_finds(kit):
