@@ -346,8 +346,11 @@ def test_a_threads_figures_match_its_work_and_proc(lab, perf_events):
     assert (thread["tid"], thread["thread"]) == (program.pid, "threaded")
     assert thread["context_switches"] == {"value": int(switches)}
     assert "blocked" in thread["wait_reasons"]["value"]
-    missing = thread["counters"]["pmc0"]
-    assert missing["value"] is None and missing["absent"]["reason"] == "unsupported"
+    why = {
+        "reason": "unsupported",
+        "detail": "this system or processor has no such thing, or the name is unknown",
+    }
+    assert thread["counters"]["pmc0"] == {"value": None, "absent": why}
     assert f"page-faults={faults} " in table and "absent (unsupported)" in table
     assert {row["figure"]: row["value"] for row in rows}["counter:page-faults"] == faults
 

@@ -36,8 +36,8 @@ def test_the_systems_figures_reach_the_program_and_the_linux_cli(lab):
     assert counts == ["8000", NOT_COUNTED, "2000", UNSUPPORTED]
     assert thread["wait_reasons"] == {"value": ["delay", "suspended"]}
     assert thread["cycles"] == {"value": 10**10}
-    missing = thread["counters"]["pmc1"]
-    assert missing["value"] is None and missing["absent"]["reason"] == "not_counted"
+    why = {"reason": "not_counted", "detail": "no hardware counter has been counting it"}
+    assert thread["counters"]["pmc1"] == {"value": None, "absent": why}
     assert thread["user"].startswith("S-1-5-")
 
 
