@@ -72,10 +72,20 @@ layout(
 )
 
 layout(
+    name = "wine_launcher",
+    files = {
+        "//tools/wine:libthread_exit.so": ".",
+        "//tools/wine:wine": ".",
+    },
+    target_compatible_with = LINUX,
+)
+
+layout(
     name = "windows_workloads",
     files = {"//tests/workloads:" + name: "." for name in [
         "calls_win",
         "device_calls",
+        "ending_threads",
         "faulter_win",
         "imports",
         "plugin.dll",

@@ -145,6 +145,12 @@ cc_binary(
 )
 
 cc_binary(
+    name = "ending_threads",
+    srcs = ["ending_threads_windows.cc"],
+    target_compatible_with = WINDOWS,
+)
+
+cc_binary(
     name = "calls_static",
     srcs = [
         "static_linux.cc",

@@ -73,8 +73,8 @@ stress_fuzz() {
   copy_outputs windows_workloads "$scratch/windows" --config=windows
   run_bazel build --config=windows //tests/fuzz:etw_records
   cp "$scratch"/windows/* bazel-bin/tests/fuzz/etw_records.exe "$scratch/workloads"
-  run_bazel build --config=asan //tests/fuzz:fuzzers
   start_wine
+  run_bazel build --config=asan //tests/fuzz:fuzzers
   say "Fuzzing"
   CORECAST_FUZZERS=$(realpath bazel-bin/tests/fuzz/fuzzers) \
     run_stress_tests -s tests/stress/test_{fuzz,imports}.py

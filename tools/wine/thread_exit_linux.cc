@@ -1,0 +1,15 @@
+// Preloaded into Wine, so that a program ends with its own exit status.
+//
+// When a process exits, Wine 8 ends its other threads with a signal, whose handler calls
+// pthread_exit. If a thread was ending already, as gRPC's are, glibc's version is cut short or
+// entered twice, and now and then the process dies by SIGSEGV, or hangs until Wine kills it.
+//
+// This one takes no lock and unwinds nothing. Wine reads no thread's result, so all that is lost
+// is the thread's malloc cache.
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+extern "C" void pthread_exit(void* /*result*/) {
+  for (;;) syscall(SYS_exit, 0);
+}
