@@ -6,4 +6,4 @@ from tests.harness.programs import run, workload
 def test_a_program_keeps_its_exit_status_while_its_threads_end():
     # With Debian's wine alone, about 1 run in 70 dies by a signal.
     for _ in range(400):
-        run("wine", workload("ending_threads.exe"), 7, status=7)
+        assert run("wine", workload("ending_threads.exe"), 7, status=7).stderr == ""
