@@ -8,6 +8,7 @@
 
 #include <cerrno>
 
+#include "agent/sources/perf/known_loop.h"
 #include "common/unique_fd.h"
 
 namespace corecast {
@@ -76,8 +77,7 @@ class SystemCalls final : public PerfKernel {
     if (!cycles.valid()) return std::nullopt;
     const UniqueFd instructions = open_for_thread(PERF_COUNT_HW_INSTRUCTIONS, cycles.get());
     if (!instructions.valid() || Enable(cycles.get()) < 0) return std::nullopt;
-    uint64_t left = kLoops;
-    asm volatile("1: dec %0; jnz 1b" : "+r"(left) : : "cc", "memory");
+    RunKnownLoop(kLoops);
     uint64_t words[5];
     if (Read(cycles.get(), words) != 5 || words[1] != words[2]) return std::nullopt;
     return KnownWork{

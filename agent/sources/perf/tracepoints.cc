@@ -1,6 +1,7 @@
 #include "agent/sources/perf/tracepoints.h"
 
-#include <sys/mount.h>
+#include <linux/mount.h>
+#include <sys/syscall.h>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -14,12 +15,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Reachable only through the descriptor, so the system's mounts stay as they are.
+// Reachable only through the descriptor, so the system's mounts stay as they are. It takes
+// Linux 5.2.
 UniqueFd MountPrivately() {
-  const UniqueFd context(fsopen("tracefs", FSOPEN_CLOEXEC));
-  if (!context.valid() || fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0)
+  const UniqueFd context(static_cast<int>(syscall(__NR_fsopen, "tracefs", FSOPEN_CLOEXEC)));
+  if (!context.valid() ||
+      syscall(__NR_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) {
     return {};
-  return UniqueFd(fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY));
+  }
+  return UniqueFd(
+      static_cast<int>(syscall(__NR_fsmount, context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY)));
 }
 
 }  // namespace

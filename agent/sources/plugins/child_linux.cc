@@ -2,12 +2,12 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <cerrno>
+#include <chrono>
 #include <csignal>
-#include <cstring>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -19,12 +19,20 @@
 namespace corecast::plugins {
 namespace {
 
+std::string SignalName(int number) {
+  // The numbers from 1 on, which x86-64 and Arm64 share.
+  constexpr const char* kNames[] = {
+      "HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
+      "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
+      "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "POLL", "PWR",  "SYS"};
+  static_assert(std::size(kNames) == SIGSYS);
+  return absl::StrCat("SIG", number >= 1 && number <= SIGSYS ? kNames[number - 1] : "RT");
+}
+
+// It asks for its process's end again and again, since a pidfd would take Linux 5.3.
 class LinuxChild final : public Child {
  public:
-  LinuxChild(pid_t pid, UniqueFd channel)
-      : pid_(pid),
-        exit_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))),
-        channel_(std::move(channel)) {}
+  LinuxChild(pid_t pid, UniqueFd channel) : pid_(pid), channel_(std::move(channel)) {}
 
   ~LinuxChild() override {
     Kill();
@@ -39,8 +47,9 @@ class LinuxChild final : public Child {
 
   // A process that it has forked can keep the channel open, so its end is watched too.
   bool Receive(int timeout_ms, std::string& bytes) override {
-    pollfd either[] = {{channel_.get(), POLLIN}, {exit_.get(), POLLIN}};
-    if (poll(either, std::size(either), timeout_ms) <= 0) return true;
+    const bool ended = End().has_value();
+    pollfd channel{channel_.get(), POLLIN};
+    if (poll(&channel, 1, ended ? 0 : timeout_ms) <= 0) return !ended;
     char buffer[16 << 10];
     const ssize_t got = recv(channel_.get(), buffer, sizeof(buffer), MSG_DONTWAIT);
     if (got > 0) bytes.append(buffer, got);
@@ -53,34 +62,35 @@ class LinuxChild final : public Child {
   void Kill() override { kill(-pid_, SIGKILL); }
 
   std::optional<std::string> AwaitEnd(int timeout_ms) override {
-    pollfd exit{exit_.get(), POLLIN};
-    poll(&exit, 1, timeout_ms);
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(timeout_ms);
+    while (!End() && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+    return End();
+  }
+
+ private:
+  std::optional<std::string> End() const {
     siginfo_t end{};
     if (waitid(P_PID, pid_, &end, WEXITED | WNOHANG | WNOWAIT) != 0) return "ended";
     if (end.si_pid == 0) return std::nullopt;
     if (end.si_code == CLD_EXITED) return absl::StrCat("exited with status ", end.si_status);
-    const char* const name = sigabbrev_np(end.si_status);
     const bool killed = end.si_status == SIGKILL || end.si_status == SIGTERM;
-    return absl::StrCat(killed ? "was killed (SIG" : "crashed (SIG", name != nullptr ? name : "RT",
-                        ")");
+    return absl::StrCat(killed ? "was killed (" : "crashed (", SignalName(end.si_status), ")");
   }
 
- private:
   const pid_t pid_;
-  const UniqueFd exit_;  // A pidfd.
   const UniqueFd channel_;
 };
 
-// Returns an errno, or 0.
+// Returns an errno, or 0. The plugin host closes what else it inherits, and leaves the folder.
 int Spawn(const char* const arguments[], int channel, pid_t& pid) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, channel, kChannelDescriptor);
-  posix_spawn_file_actions_addclosefrom_np(&files, kChannelDescriptor + 1);
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     posix_spawn_file_actions_addopen(&files, standard, "/dev/null", O_RDWR, 0);
   }
-  posix_spawn_file_actions_addchdir_np(&files, "/");
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);

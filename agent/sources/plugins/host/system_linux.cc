@@ -1,3 +1,4 @@
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -10,6 +11,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "agent/sources/plugins/host/system.h"
@@ -28,6 +30,18 @@ pid_t service_pid = 0;
 void DieWithService() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != service_pid) _exit(1);
+}
+
+// A plugin gets neither the service's working folder, nor a descriptor that lacks FD_CLOEXEC there.
+bool DropWhatWasInherited() {
+  DIR* const listing = opendir("/proc/self/fd");
+  if (listing == nullptr) return false;
+  while (const dirent* entry = readdir(listing)) {
+    const int file = static_cast<int>(strtol(entry->d_name, nullptr, 10));
+    if (file > kChannelDescriptor && file != dirfd(listing)) close(file);
+  }
+  closedir(listing);
+  return chdir("/") == 0;
 }
 
 void BeFirstToGoWhenMemoryRunsOut() {
@@ -77,6 +91,9 @@ bool Send(std::string_view bytes) {
 
 Module LoadPlugin() {
   constexpr char kMakeReadable[] = "let every user read it (chmod a+r)";
+  if (!DropWhatWasInherited()) {
+    return Failure("cannot close the service's files", "mount /proc for the service");
+  }
   const int file = open(plugin_path, O_RDONLY | O_CLOEXEC);
   if (file < 0) return Failure("cannot read it", kMakeReadable);
   if (!keeps_rights && !GiveUpRights()) {

@@ -1,0 +1,13 @@
+#ifndef CORECAST_AGENT_SOURCES_PERF_KNOWN_LOOP_H_
+#define CORECAST_AGENT_SOURCES_PERF_KNOWN_LOOP_H_
+
+#include <cstdint>
+
+namespace corecast {
+
+// Runs two instructions `turns` times, which must not be 0.
+void RunKnownLoop(uint64_t turns);
+
+}  // namespace corecast
+
+#endif  // CORECAST_AGENT_SOURCES_PERF_KNOWN_LOOP_H_
