@@ -5,6 +5,11 @@ import socket
 import pytest
 
 from tests.harness.programs import LINUX, run
+from tests.harness.skips import (  # noqa: F401 (pytest finds the hooks here)
+    pytest_make_collect_report,
+    pytest_runtest_makereport,
+    skip_for_missing_hardware,
+)
 
 pytest.register_assert_rewrite("tests.plugin_cases", "tests.profiling_cases")
 
@@ -39,7 +44,7 @@ def service(tmp_path):
 @pytest.fixture
 def two_cpus():
     if not {0, 1} <= os.sched_getaffinity(0):
-        pytest.skip("this needs CPUs 0 and 1")
+        skip_for_missing_hardware("CPUs 0 and 1")
 
 
 @pytest.fixture

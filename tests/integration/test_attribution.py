@@ -13,6 +13,7 @@ import pytest
 
 from tests.harness.attribution import call, counts, rank, refusal, rows_of, watching
 from tests.harness.programs import LINUX, System, eventually, read_line, run, started, workload
+from tests.harness.skips import skip_for_missing_hardware
 
 PAGES = 20_000
 SPIN = "import time\nwhile time.process_time() < 0.4: pass"
@@ -168,7 +169,7 @@ def test_polling_gives_each_of_many_light_processes_its_turn(polled):
 def test_what_finds_no_room_in_the_kernel_is_in_other(traced):
     children = max(8192, 256 * os.cpu_count()) + 100
     if children > 10_000:
-        pytest.skip("it would take too many processes to fill this machine's table")
+        skip_for_missing_hardware("at most 38 CPUs; more make the table too large to fill")
     before = counts(rank(traced)["total"])
     traced.process.send_signal(signal.SIGSTOP)
     try:

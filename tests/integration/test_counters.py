@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness.programs import DIST, LINUX, System, run, workload
+from tests.harness.skips import skip_for_missing_hardware
 
 PAGES = 50_000
 TICK_NS = 10**9 // os.sysconf("SC_CLK_TCK")
@@ -41,7 +42,7 @@ def test_tsc_ticks_as_fast_as_perf_says(service, perf_events):
         "perf", "stat", "-C", "0", "-x", ",", "-e", "msr/tsc/", "sleep", "0.3", status=None
     )
     if report.returncode != 0:
-        pytest.skip("this kernel has no msr/tsc/ event")
+        skip_for_missing_hardware("a TSC that the kernel can count, as msr/tsc/")
     ticks, _, _, running_ns = report.stderr.split(",")[:4]
     rates = sorted(each["counters"]["tsc"]["rate"][0] for each in service.snapshots(8)[1:])
     assert rates[len(rates) // 2] == pytest.approx(int(ticks) / int(running_ns) * 1e9, rel=0.02)

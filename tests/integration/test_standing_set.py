@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness.programs import LINUX, System, eventually, read_line, run, started, workload
+from tests.harness.skips import skip_for_missing_hardware
 
 GETPPID = "syscalls:sys_enter_getppid"
 CALLS = 100_000
@@ -23,9 +24,13 @@ def standing(service):
     return [each["name"] for each in service.lines("counters", "list") if each["standing"]]
 
 
-def skip_unless_perf_counts(event):
+def perf_counts(event):
     result = run("perf", "stat", "-a", "-x", ",", "-e", event, "true", status=None)
-    if result.returncode != 0 or "<not" in result.stderr:
+    return result.returncode == 0 and "<not" not in result.stderr
+
+
+def skip_unless_perf_counts(event):
+    if not perf_counts(event):
         pytest.skip(f"perf can't count {event} on this machine")
 
 
@@ -177,10 +182,11 @@ def test_spinlock_collisions_agree_with_perf(service, two_cpus):
     eventually(both)
 
 
-def test_real_hardware_counters(service, two_cpus):
-    skip_unless_perf_counts("instructions:u")
+def test_real_hardware_counters(service, two_cpus, perf_events):
+    if not perf_counts("instructions:u"):
+        skip_for_missing_hardware("a PMU")
     if not service.info()["hardware_counters"]["available"]:
-        pytest.skip("this machine's PMU fails the self-test")
+        skip_for_missing_hardware("a PMU that passes the self-test")
     work = ["taskset", "-c", "1", sys.executable, "-c", "sum(range(30_000_000))"]
     by_perf = int(
         run("perf", "stat", "-x", ",", "-e", "instructions:u", *work).stderr.split(",")[0]
