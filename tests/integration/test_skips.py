@@ -21,7 +21,7 @@ SKIPS = {
 def run_pytest(folder, source, ci):
     (folder / "test_case.py").write_text(f"import pytest\n{source}\n")
     (folder / "test_passing.py").write_text("def test(): pass\n")
-    command = [sys.executable, "-m", "pytest", "-p", "tests.conftest", folder]
+    command = [sys.executable, "-m", "pytest", "-ra", "-p", "tests.conftest", folder]
     return run(*command, status=None, cwd=ROOT, env={**os.environ, "CI": ci})
 
 
