@@ -1,24 +1,37 @@
-load("//tools:os.bzl", "LINUX", "WINDOWS")
+load("//common/probes:copts.bzl", "NO_LIBC_COPTS")
+load("//tools:os.bzl", "LINUX", "WINDOWS", "per_cpu")
 
-# The probe runs inside other people's programs, so it uses only the C runtime and the OS.
+# The probe runs inside other people's programs, so it uses only the OS, and on Windows the C runtime.
 PROBE_COPTS = [
     "-fno-exceptions",
     "-fno-rtti",
     "-fvisibility=hidden",
-]
+] + NO_LIBC_COPTS
 
 cc_library(
     name = "slots",
     srcs = [
         "slots.cc",
         "thunks.cc",
-    ],
+    ] + per_cpu(
+        arm64 = [],
+        x86_64 = ["thunks_x86_64.cc"],
+    ),
     hdrs = [
         "slots.h",
         "thunks.h",
     ],
     copts = PROBE_COPTS,
     deps = ["//common/probes:segment"],
+)
+
+cc_library(
+    name = "strings",
+    srcs = ["strings_linux.c"],
+    # Or the compiler would turn each loop into a call of the function that it is in.
+    copts = NO_LIBC_COPTS + ["-ffreestanding"],
+    target_compatible_with = LINUX,
+    alwayslink = True,
 )
 
 cc_binary(
@@ -28,11 +41,25 @@ cc_binary(
         "elf_imports_linux.cc",
         "elf_module.h",
         "elf_module_linux.cc",
+        "elf_processor.h",
+        "libc_linux.cc",
+        "libc_linux.h",
         "probe_linux.cc",
-        "thunks_linux.S",
-    ],
+    ] + per_cpu(
+        arm64 = [
+            "elf_processor_arm64_linux.cc",
+            "thunks_arm64_linux.S",
+        ],
+        x86_64 = [
+            "elf_processor_x86_64_linux.cc",
+            "thunks_x86_64_linux.S",
+        ],
+    ),
+    additional_linker_inputs = ["exports.map"],
     copts = PROBE_COPTS,
     linkopts = [
+        "-nostdlib",  # See libc_linux.h.
+        "-Wl,--version-script=$(location exports.map)",
         "-Wl,-soname,libcorecast_probe.so",
         "-Wl,-z,defs,-z,now,-z,nodelete",
     ],
@@ -41,7 +68,9 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":slots",
+        ":strings",
         "//common:probe_endpoint",
+        "//common/probes:in_program",
     ],
 )
 

@@ -1,4 +1,3 @@
-#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -7,8 +6,11 @@
 
 #include "agent/probe/elf_imports.h"
 #include "agent/probe/elf_module.h"
+#include "agent/probe/elf_processor.h"
+#include "agent/probe/libc_linux.h"
 #include "agent/probe/slots.h"
 #include "agent/probe/thunks.h"
+#include "common/probes/system_call_linux.h"
 
 namespace corecast::probe {
 namespace {
@@ -41,11 +43,11 @@ NameId NameOf(Module& module) {
 
 void ListModules() {
   module_count = 0;
-  dl_iterate_phdr(
+  ForEachModule(
       [](dl_phdr_info* info, size_t /*size*/, void* /*data*/) {
         const ElfModule elf = ElfModule::From(*info);
         // Nothing imports from the vDSO by name: libc picks its functions.
-        if (elf.Contains(reinterpret_cast<void*>(getauxval(AT_SYSINFO_EHDR)))) return 0;
+        if (elf.Contains(reinterpret_cast<void*>(AuxiliaryValue(AT_SYSINFO_EHDR)))) return 0;
         if (module_count == kMaxModules) {
           NoteSkippedSlots(1);
           return 1;
@@ -95,8 +97,9 @@ std::optional<uint32_t> AddImport(Module& module, const Elf64_Rela& relocation, 
                                   ModuleSlots& slots) {
   const void* target = SlotOf(module.elf, relocation);
   if (target == nullptr) return std::nullopt;  // A weak symbol that nobody defines.
-  const char* name = module.elf.SymbolName(ELF64_R_SYM(relocation.r_info));
-  if (name == nullptr) {
+  const size_t symbol = ELF64_R_SYM(relocation.r_info);
+  const char* name = module.elf.SymbolName(symbol);
+  if (name == nullptr || !CanRedirect(module.elf.symbols[symbol])) {
     NoteSkippedSlots(1);
     return std::nullopt;
   }
@@ -104,14 +107,15 @@ std::optional<uint32_t> AddImport(Module& module, const Elf64_Rela& relocation, 
 }
 
 void Redirect(const ElfModule& elf, const Elf64_Rela& relocation, uint32_t slot) {
+  FitThunk(slot, elf.symbols[ELF64_R_SYM(relocation.r_info)]);
   // Release: another thread may call through the slot at once.
   std::atomic_ref(SlotOf(elf, relocation)).store(corecast_thunks[slot], std::memory_order_release);
 }
 
 bool ProtectRelro(const ElfModule& elf, int protection) {
   return elf.relro_end == elf.relro_start ||
-         mprotect(reinterpret_cast<void*>(elf.relro_start), elf.relro_end - elf.relro_start,
-                  protection) == 0;
+         SystemCall(SYS_mprotect, elf.relro_start, elf.relro_end - elf.relro_start, protection) ==
+             0;
 }
 
 // Room for a module's relocations: what it had when it was last loaded, if that fits. Null if there
@@ -141,11 +145,13 @@ void WrapPltSlots(Module& module, std::optional<uint64_t> path_hash, ModuleSlots
     if (elf.plt_relocations_entry != nullptr) copies = RoomForCopies(path_hash, count);
     if (copies == nullptr) return NoteSkippedSlots(count);
     std::copy(elf.plt_relocations.begin(), elf.plt_relocations.end(), copies);
-    elf.plt_relocations_entry->d_un.d_ptr = reinterpret_cast<uintptr_t>(copies);
+    // Release: another thread may be binding a slot.
+    std::atomic_ref(elf.plt_relocations_entry->d_un.d_ptr)
+        .store(reinterpret_cast<uintptr_t>(copies), std::memory_order_release);
   }
   for (size_t i = 0; i < count; ++i) {
     const Elf64_Rela& relocation = elf.plt_relocations[i];
-    if (ELF64_R_TYPE(relocation.r_info) != R_X86_64_JUMP_SLOT) continue;
+    if (!IsPltSlot(relocation)) continue;
     const std::optional<uint32_t> slot = AddImport(module, relocation, SlotUse::kCounted, slots);
     if (!slot) continue;
     if (copies != nullptr) {
@@ -184,7 +190,7 @@ bool BypassesThunks(const ElfModule& elf, const Elf64_Rela& relocation) {
 void WrapDataSlots(Module& module, ModuleSlots& slots) {
   const SlotUse use = wraps_data_slots ? SlotUse::kCounted : SlotUse::kBypassesPlt;
   for (const Elf64_Rela& relocation : module.elf.data_relocations) {
-    if (ELF64_R_TYPE(relocation.r_info) != R_X86_64_GLOB_DAT || !IsAligned(relocation) ||
+    if (!IsDataSlot(relocation) || !IsAligned(relocation) ||
         !BypassesThunks(module.elf, relocation)) {
       continue;
     }
@@ -211,7 +217,7 @@ bool IsWrapped(const ElfModule& elf) {
 }
 
 void Wrap(Module& module) {
-  const bool is_loader = module.elf.base != 0 && module.elf.base == getauxval(AT_BASE);
+  const bool is_loader = module.elf.base != 0 && module.elf.base == LoaderBase();
   if (is_loader || module.elf.Contains(corecast_thunks)) return;
   if (!std::ranges::all_of(module.elf.plt_relocations, IsAligned)) return NoteSkippedSlots(1);
   if (IsWrapped(module.elf)) return;
@@ -237,7 +243,7 @@ bool HearsOfDlopen() {
 // Runs `work` inside dl_iterate_phdr, whose lock is recursive and keeps modules from unloading.
 template <typename Work>
 void WithModulesLocked(Work work) {
-  dl_iterate_phdr(
+  ForEachModule(
       [](dl_phdr_info* /*info*/, size_t /*size*/, void* data) {
         (*static_cast<Work*>(data))();
         return 1;

@@ -1,14 +1,11 @@
-#include <sys/auxv.h>
-
 #include <algorithm>
 #include <cstring>
 
 #include "agent/probe/elf_module.h"
+#include "agent/probe/libc_linux.h"
 
 namespace corecast::probe {
 namespace {
-
-constexpr uintptr_t kPageMask = ~uintptr_t{4095};
 
 template <typename T>
 T* At(uintptr_t address) {
@@ -16,8 +13,11 @@ T* At(uintptr_t address) {
 }
 
 const char* FileName(const char* path) {
-  const char* slash = std::strrchr(path, '/');
-  return slash != nullptr ? slash + 1 : path;
+  const char* name = path;
+  for (; *path != '\0'; ++path) {
+    if (*path == '/') name = path + 1;
+  }
+  return name;
 }
 
 // Empty if the address is in none.
@@ -76,8 +76,9 @@ ElfModule ElfModule::From(const dl_phdr_info& info) {
       module.start = std::min(module.start, start);
       module.end = std::max(module.end, start + header.p_memsz);
     } else if (header.p_type == PT_GNU_RELRO) {
-      module.relro_start = start & kPageMask;
-      module.relro_end = (start + header.p_memsz) & kPageMask;
+      const uintptr_t page_mask = ~(AuxiliaryValue(AT_PAGESZ) - 1);
+      module.relro_start = start & page_mask;
+      module.relro_end = (start + header.p_memsz) & page_mask;
     } else if (header.p_type == PT_DYNAMIC) {
       ReadDynamicSection(info, header, module);
     }
@@ -127,9 +128,6 @@ uint32_t GnuHash(const char* symbol) {
   return hash;
 }
 
-const char* ProgramName() {
-  const char* path = At<char>(getauxval(AT_EXECFN));
-  return path != nullptr ? FileName(path) : "";
-}
+const char* ProgramName() { return FileName(ProgramPath()); }
 
 }  // namespace corecast::probe

@@ -1,29 +1,25 @@
 // The probe's life in a Linux process. It starts no thread, keeps no descriptor and never waits
 // for the service. Whatever fails, the program runs on, uncounted.
 
-#include <fcntl.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/rseq.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
 #include <cstring>
 
 #include "agent/probe/elf_imports.h"
 #include "agent/probe/elf_module.h"
+#include "agent/probe/libc_linux.h"
 #include "agent/probe/slots.h"
 #include "agent/probe/thunks.h"
 #include "common/probe_endpoint.h"
+#include "common/probes/sealing_linux.h"
+#include "common/probes/system_call_linux.h"
 
 extern "C" {
-// The thunks' copy of __rseq_offset, one load nearer.
+// From the thread pointer to the thread's struct rseq. Never 0 once it is set.
 ptrdiff_t corecast_rseq_offset;  // NOLINT(readability-identifier-naming)
 }
 
@@ -31,45 +27,62 @@ namespace corecast::probe {
 namespace {
 
 bool started = false;
-pid_t segment_owner = 0;  // Not this process if it was forked and still has its parent's segment.
+int64_t segment_owner = 0;  // Not this process if it was forked and has its parent's segment.
 sockaddr_un endpoint;
 socklen_t endpoint_bytes = 0;
 
+// Where glibc registers no struct rseq, this one sends the thunks to their fallback, and spares
+// them a test. It isn't registered either: a thread has one registration, which the program may
+// want.
+struct UnregisteredRseq {
+  uint32_t cpu_id_start = 0;
+  int32_t cpu_id = -1;
+  uint64_t sequence = 0;
+};
+__attribute__((tls_model("initial-exec"))) constinit thread_local UnregisteredRseq no_rseq;
+
 struct NewSegment {
-  int fd = -1;
-  Segment* memory = nullptr;  // Null on failure.
+  int fd = -1;                // Fit to be shared.
+  Segment* memory = nullptr;  // Null on failure, and then `obstacle` says why.
+  Obstacle obstacle = Obstacle::kNoMemory;
 };
 
 // A power of two above every CPU id: the kernel refuses a smaller mask. 0 if there are too many.
 uint32_t CpuIdLimit() {
   uint8_t mask[kMaxRows / 2 / 8];
   for (size_t bytes = 8; bytes <= sizeof(mask); bytes *= 2) {
-    if (syscall(SYS_sched_getaffinity, 0, bytes, mask) > 0) return bytes * 8;
+    if (SystemCall(SYS_sched_getaffinity, 0, bytes, mask) > 0) return bytes * 8;
   }
   return 0;
 }
 
-// The seals let the service read without risk of SIGBUS, and keep anyone else from writing. It
-// has the endpoint's name, by which a service that starts later finds it.
+// It has the endpoint's name, by which a service that starts later finds it.
 NewSegment CreateSegment(size_t bytes) {
   // Growing a file past this limit would raise SIGXFSZ.
-  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < bytes) return {};
-  const int fd = memfd_create(endpoint.sun_path + 1, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-  if (fd < 0) return {};
-  void* memory = ftruncate(fd, static_cast<off_t>(bytes)) == 0
-                     ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-                     : MAP_FAILED;
-  if (memory == MAP_FAILED) {
-    close(fd);
+  rlimit limit{};
+  if (SystemCall(SYS_prlimit64, 0, RLIMIT_FSIZE, 0, &limit) != 0 || limit.rlim_cur < bytes) {
     return {};
   }
-  madvise(memory, bytes, MADV_DONTDUMP);
-  fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL);
-  return {fd, static_cast<Segment*>(memory)};
+  const auto fd = static_cast<int>(
+      SystemCall(SYS_memfd_create, endpoint.sun_path + 1, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (fd < 0) return {};
+  const int64_t memory =
+      SystemCall(SYS_ftruncate, fd, bytes) == 0
+          ? SystemCall(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+          : -1;
+  const int shared = memory < 0 ? -1 : SealForSharing(fd);
+  if (shared != fd) SystemCall(SYS_close, fd);
+  if (memory < 0) return {};
+  if (shared < 0) {
+    SystemCall(SYS_munmap, memory, bytes);
+    return {.obstacle = Obstacle::kNoSeal};
+  }
+  SystemCall(SYS_madvise, memory, bytes, MADV_DONTDUMP);
+  return {shared, reinterpret_cast<Segment*>(memory)};
 }
 
 void ChooseEndpoint() {
-  const char* name = std::getenv(kProbeEndpointVariable);
+  const char* name = EnvironmentVariable(kProbeEndpointVariable);
   if (name == nullptr) name = kDefaultProbeEndpoint;
   const size_t length = strnlen(name, sizeof(endpoint.sun_path) - 2);
   endpoint.sun_family = AF_UNIX;
@@ -78,29 +91,30 @@ void ChooseEndpoint() {
 }
 
 // Negative if no service takes the connection at once.
-int ConnectToService() {
-  const int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (connection < 0 ||
-      connect(connection, reinterpret_cast<sockaddr*>(&endpoint), endpoint_bytes) == 0) {
+int64_t ConnectToService() {
+  const int64_t connection =
+      SystemCall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (connection < 0 || SystemCall(SYS_connect, connection, &endpoint, endpoint_bytes) == 0) {
     return connection;
   }
-  close(connection);
+  SystemCall(SYS_close, connection);
   return -1;
 }
 
-void ReportNoMemory() {
-  const int connection = ConnectToService();
+void ReportUncounted(Obstacle obstacle) {
+  const int64_t connection = ConnectToService();
   if (connection < 0) return;
-  Unprobed message{Obstacle::kNoMemory};
-  std::strncat(message.program, ProgramName(), sizeof(message.program) - 1);
-  send(connection, &message, sizeof(message), MSG_NOSIGNAL);
-  close(connection);
+  Unprobed message{obstacle};
+  const char* const name = ProgramName();
+  std::memcpy(message.program, name, strnlen(name, sizeof(message.program) - 1));
+  SystemCall(SYS_sendto, connection, &message, sizeof(message), MSG_NOSIGNAL);
+  SystemCall(SYS_close, connection);
 }
 
 // Closes `fd`. The socket's queue keeps the segment alive until the service gets to it, even if
 // the program has ended by then.
 void SendToService(int fd) {
-  const int connection = ConnectToService();
+  const int64_t connection = ConnectToService();
   if (connection >= 0) {
     Hello hello{};
     iovec data{&hello, sizeof(hello)};
@@ -114,13 +128,13 @@ void SendToService(int fd) {
     rights->cmsg_level = SOL_SOCKET;
     rights->cmsg_type = SCM_RIGHTS;
     std::memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
-    if (sendmsg(connection, &message, MSG_NOSIGNAL) < 0) {
+    if (SystemCall(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) < 0) {
       // The user has too many descriptors under way. This lets the service say so.
-      send(connection, &hello, sizeof(hello), MSG_NOSIGNAL);
+      SystemCall(SYS_sendto, connection, &hello, sizeof(hello), MSG_NOSIGNAL);
     }
-    close(connection);
+    SystemCall(SYS_close, connection);
   }
-  close(fd);
+  SystemCall(SYS_close, fd);
 }
 
 // Gives a forked child the same slots with counts of its own. On failure its calls go on being
@@ -128,56 +142,39 @@ void SendToService(int fd) {
 void LeaveParentsSegment() {
   const Segment& parent = *corecast_segment;
   const size_t bytes = SegmentBytes(2 * corecast_cpu_count);
-  const auto [fd, copy] = CreateSegment(bytes);
+  const NewSegment own = CreateSegment(bytes);
+  Segment* const copy = own.memory;
   if (copy == nullptr) return;
   std::memcpy(copy, &parent, offsetof(Segment, process) + sizeof(NameId));
   std::memcpy(copy->slots, parent.slots, std::min(copy->slot_count, kMaxSlots) * sizeof(Slot));
   std::memcpy(copy->names, parent.names, std::min(copy->name_bytes_used, kNameBytes));
-  if (mremap(copy, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, corecast_segment) == MAP_FAILED) {
-    munmap(copy, bytes);
-    close(fd);
+  if (SystemCall(SYS_mremap, copy, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, &parent) < 0) {
+    SystemCall(SYS_munmap, copy, bytes);
+    SystemCall(SYS_close, own.fd);
     return;
   }
-  segment_owner = getpid();
-  SendToService(fd);
+  segment_owner = SystemCall(SYS_getpid);
+  SendToService(own.fd);
 }
 
-// Hides the probe's work from the program: errno stays, and no call here acts on a pending
-// pthread_cancel.
-class Unnoticed {
- public:
-  Unnoticed() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_); }
-  Unnoticed(const Unnoticed&) = delete;
-  Unnoticed& operator=(const Unnoticed&) = delete;
-  ~Unnoticed() {
-    pthread_setcancelstate(cancel_state_, nullptr);
-    errno = errno_;
-  }
-
- private:
-  const int errno_ = errno;
-  int cancel_state_ = PTHREAD_CANCEL_ENABLE;
-};
-
 __attribute__((constructor)) void Start() {
-  // Without `environ`, libc itself has yet to start; a later module will call again.
-  if (started || environ == nullptr) return;
+  // If it is too early, a later module will call again.
+  if (started || !LibcHasStarted()) return;
   started = true;
-  const Unnoticed unnoticed;
   ChooseEndpoint();
+  if (const std::optional<Obstacle> obstacle = LibcObstacle()) return ReportUncounted(*obstacle);
   const uint32_t cpus = CpuIdLimit();
-  if (cpus == 0) return ReportNoMemory();
-  const auto [fd, segment] = CreateSegment(SegmentBytes(2 * cpus));
-  if (segment == nullptr) return ReportNoMemory();
-  corecast_rseq_offset = __rseq_offset;
-  segment_owner = getpid();
+  if (cpus == 0) return ReportUncounted(Obstacle::kNoMemory);
+  const auto [fd, segment, obstacle] = CreateSegment(SegmentBytes(2 * cpus));
+  if (segment == nullptr) return ReportUncounted(obstacle);
+  corecast_rseq_offset =
+      RseqOffset().value_or(reinterpret_cast<intptr_t>(&no_rseq) -
+                            reinterpret_cast<intptr_t>(__builtin_thread_pointer()));
+  segment_owner = SystemCall(SYS_getpid);
   StartCounting(segment, cpus, 2 * cpus);
   segment->process = AddModuleName(ProgramName());
-  pthread_atfork(nullptr, nullptr, [] {
-    const Unnoticed unnoticed_in_child;
-    LeaveParentsSegment();
-  });
-  const char* no_plt = std::getenv(kProbeNoPltVariable);
+  RunInForkedChildren(LeaveParentsSegment);
+  const char* no_plt = EnvironmentVariable(kProbeNoPltVariable);
   WrapStartupModules(no_plt != nullptr && std::strcmp(no_plt, "1") == 0);
   SendToService(fd);
 }
@@ -185,10 +182,9 @@ __attribute__((constructor)) void Start() {
 void OnModuleInit(const void* address) {
   Start();
   if (corecast_segment == nullptr) return;
-  const Unnoticed unnoticed;
   // A raw fork runs no handlers, and two processes must not add slots to one table.
-  if (segment_owner != getpid()) LeaveParentsSegment();
-  if (segment_owner == getpid()) WrapModuleAt(address);
+  if (segment_owner != SystemCall(SYS_getpid)) LeaveParentsSegment();
+  if (segment_owner == SystemCall(SYS_getpid)) WrapModuleAt(address);
 }
 
 }  // namespace

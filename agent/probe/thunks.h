@@ -1,4 +1,4 @@
-// What the thunks (thunks_linux.S, thunks_windows.S) define and read.
+// What the thunks (thunks_*.S) define and read.
 #ifndef CORECAST_AGENT_PROBE_THUNKS_H_
 #define CORECAST_AGENT_PROBE_THUNKS_H_
 
@@ -19,7 +19,6 @@ extern const void* corecast_targets[CORECAST_MAX_SLOTS];
 // These are set before any thunk is in use.
 extern corecast::probe::Segment* corecast_segment;
 extern uint32_t corecast_cpu_count;
-extern uint32_t corecast_cpu_method;  // CORECAST_CPU_BY_...
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming)
@@ -28,6 +27,9 @@ namespace corecast::probe {
 
 // Points the thunks at `segment`, which is zeroed memory of SegmentBytes(rows).
 void StartCounting(Segment* segment, uint32_t cpus, uint32_t rows);
+
+// Each processor has this, to learn which instructions its thunks can use. StartCounting calls it.
+void ExamineProcessor();
 
 bool IsThunk(const void* address);
 

@@ -1,11 +1,26 @@
 load("//tools:cc.bzl", "cc_library")
-load("//tools:os.bzl", "os_srcs")
+load("//tools:os.bzl", "os_srcs", "per_cpu", "per_os")
 
 package(default_visibility = ["//agent:users"])
 
+# The hot path needs this inline, so the build chooses a header.
+genrule(
+    name = "choose_processor",
+    outs = ["processor.h"],
+    cmd = "echo '#include \"agent/profile/processor_" + per_cpu(
+        arm64 = "arm64",
+        x86_64 = "x86_64",
+    ) + ".h\"' >$@",
+)
+
 cc_library(
     name = "segment",
-    hdrs = ["segment.h"],
+    hdrs = [
+        "processor_arm64.h",
+        "processor_x86_64.h",
+        "segment.h",
+        ":choose_processor",
+    ],
 )
 
 cc_library(
@@ -33,7 +48,7 @@ cc_library(
         ":segment",
         "//common",
         "//common:probe_endpoint",
-    ],
+    ] + per_os(linux = ["//common/probes:process_exit"]),
 )
 
 cc_library(

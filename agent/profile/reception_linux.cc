@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/un.h>
 
@@ -20,6 +19,8 @@
 #include "absl/time/clock.h"
 #include "agent/profile/reception.h"
 #include "agent/profile/rush.h"
+#include "common/probes/process_exit_linux.h"
+#include "common/status_macros.h"
 #include "common/unique_fd.h"
 
 namespace corecast {
@@ -56,10 +57,8 @@ absl::StatusOr<Roster::Arrival> Examine(pid_t pid, uid_t user, const UniqueFd& f
   if (status->stx_size != sizeof(profile::Segment)) {
     return absl::InvalidArgumentError("its profile has the wrong size; upgrade the service");
   }
-  const auto exit = std::make_shared<UniqueFd>(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-  if (!exit->valid() && errno != ESRCH) {
-    return absl::ErrnoToStatus(errno, "cannot watch for its exit");
-  }
+  CORECAST_ASSIGN_OR_RETURN(ProcessExit watch, ProcessExit::Watch(pid));
+  const auto exit = std::make_shared<ProcessExit>(std::move(watch));
   void* memory = mmap(nullptr, sizeof(profile::Segment), PROT_READ, MAP_SHARED, file.get(), 0);
   if (memory == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot map its profile");
   return Roster::Arrival{
@@ -68,10 +67,7 @@ absl::StatusOr<Roster::Arrival> Examine(pid_t pid, uid_t user, const UniqueFd& f
       .identity = status->stx_ino,
       .segment = {static_cast<profile::Segment*>(memory),
                   [](profile::Segment* segment) { munmap(segment, sizeof(*segment)); }},
-      .has_ended = [exit] {
-        pollfd watch{.fd = exit->get(), .events = POLLIN};
-        return !exit->valid() || poll(&watch, 1, 0) == 1;
-      }};
+      .has_ended = [exit] { return exit->HasHappened(); }};
 }
 
 template <typename Visit>

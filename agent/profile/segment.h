@@ -1,14 +1,16 @@
 // The memory that one profiled process shares with the service. The library creates and writes it,
 // and keeps no address in it. The service maps it read-only and trusts none of it.
 //
-// Times are TSC ticks. The *process clock* is the TSC less the time that timing was off. A thread's
-// *own clock* is that less the library's time on the thread.
+// Times are ticks of ReadTsc. The *process clock* is that less the time that timing was off. A
+// thread's *own clock* is that less the library's time on the thread.
 #ifndef CORECAST_AGENT_PROFILE_SEGMENT_H_
 #define CORECAST_AGENT_PROFILE_SEGMENT_H_
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+
+#include "agent/profile/processor.h"
 
 namespace corecast::profile {
 
@@ -29,8 +31,6 @@ inline constexpr uint32_t kNameBytes = 8 << 20;
 inline constexpr uint32_t kLongestName = 1024;
 inline constexpr uint32_t kLongestFileName = 255;
 
-inline uint64_t ReadTsc() { return __builtin_ia32_rdtsc(); }
-
 // One word, so that switching needs no lock. Odd: the clock stands at state / 2. Even: it runs,
 // state / 2 behind the TSC.
 inline bool IsRunning(uint64_t state) { return state % 2 == 0; }
@@ -44,7 +44,9 @@ class Cell {
  public:
   T Get() const { return value_.load(std::memory_order_acquire); }
   void Set(T value) { value_.store(value, std::memory_order_release); }
-  void Add(T amount) { Set(Get() + amount); }
+  // For the writer, which needs no order. On Arm, Get would wait for its earlier stores.
+  T Written() const { return value_.load(std::memory_order_relaxed); }
+  void Add(T amount) { Set(Written() + amount); }
 
  private:
   std::atomic<T> value_;

@@ -255,6 +255,8 @@ std::optional<profile::ThreadReport> SteadyReport(const profile::ThreadSlot& slo
     const uint32_t version = slot.version.Get();
     if (version % 2 != 0) continue;
     const profile::ThreadReport report = CopyOf(slot.report);
+    // Pairs with the writer's fence: a copy that has any of a later report sees its version.
+    std::atomic_thread_fence(std::memory_order_acquire);
     if (slot.version.Get() == version) return report;
   }
   return std::nullopt;

@@ -1,5 +1,6 @@
 load("//tools:cc.bzl", "cc_library")
-load("//tools:os.bzl", "os_srcs", "per_os")
+load("//tools:os.bzl", "LINUX", "os_srcs", "per_cpu", "per_os")
+load(":copts.bzl", "NO_LIBC_COPTS")
 
 # What a probe shares, and how it is taken in: by the service, and by `corecast stat`.
 package(default_visibility = ["//:__subpackages__"])
@@ -10,6 +11,29 @@ cc_library(
         "layout.h",
         "segment.h",
     ],
+)
+
+# For the probe and the profiling library, inside other people's programs.
+cc_library(
+    name = "in_program",
+    srcs = ["sealing_linux.cc"] + per_cpu(
+        arm64 = ["system_call_arm64_linux.cc"],
+        x86_64 = ["system_call_x86_64_linux.cc"],
+    ),
+    hdrs = [
+        "sealing_linux.h",
+        "system_call_linux.h",
+    ],
+    copts = NO_LIBC_COPTS + ["-fno-exceptions"],
+    target_compatible_with = LINUX,
+)
+
+cc_library(
+    name = "process_exit",
+    srcs = ["process_exit_linux.cc"],
+    hdrs = ["process_exit_linux.h"],
+    target_compatible_with = LINUX,
+    deps = ["//common"],
 )
 
 cc_library(
@@ -29,7 +53,7 @@ cc_library(
         ":segment",
         "//common",
         "//common:probe_endpoint",
-    ],
+    ] + per_os(linux = [":process_exit"]),
 )
 
 cc_library(

@@ -10,7 +10,7 @@
 #define CORECAST_ROWS_OFFSET 1392640
 #define CORECAST_ROW_SHIFT 17
 
-// The fastest way that this processor has to tell which CPU a thread is on.
+// x86-64: the fastest way that this processor has to tell which CPU a thread is on.
 #define CORECAST_CPU_BY_SYSTEM 0
 #define CORECAST_CPU_BY_RDTSCP 1
 #define CORECAST_CPU_BY_RDPID 2

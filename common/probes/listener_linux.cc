@@ -5,11 +5,11 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/vfs.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstring>
 #include <map>
 #include <set>
@@ -19,6 +19,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/probes/listener.h"
+#include "common/probes/process_exit_linux.h"
 #include "common/probes/running_probes_linux.h"
 #include "common/status_macros.h"
 #include "common/unique_fd.h"
@@ -28,6 +29,11 @@ namespace {
 
 // A probe sends right after it connects. Past this many silent connections, the oldest goes.
 constexpr size_t kMaxSilentConnections = 256;
+
+// Processes that have no pidfd are asked whether they have ended this often, and after this many
+// more have come, so that those that have ended don't take the places of new ones.
+constexpr std::chrono::milliseconds kExitCheckPeriod{250};
+constexpr size_t kArrivalsPerExitCheck = 16;
 
 // An epoll event's data is its kind plus, above that, a connection's number or a pid.
 enum Kind : uint64_t { kStop, kListening, kConnection, kProcess, kKinds };
@@ -39,7 +45,7 @@ absl::StatusOr<SegmentReader> MapSegment(const UniqueFd& file) {
   const int seals = fcntl(file.get(), F_GET_SEALS);
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstatfs(file.get(), &file_system) != 0 ||
       file_system.f_type != TMPFS_MAGIC || fstat(file.get(), &status) != 0) {
-    return absl::InvalidArgumentError("its probe sent no sealed memfd; that needs Linux 5.3");
+    return absl::InvalidArgumentError("its probe sent no sealed memfd");
   }
   const size_t bytes = status.st_size;
   CORECAST_RETURN_IF_ERROR(SegmentReader::CheckSize(bytes));
@@ -75,7 +81,7 @@ class Watched {
   Watched(const UniqueFd& epoll, UniqueFd fd, Kind kind, uint64_t key = 0)
       : epoll_(epoll.get()), fd_(std::move(fd)) {
     epoll_event event{.events = EPOLLIN, .data = {.u64 = key * kKinds + kind}};
-    epoll_ctl(epoll_, EPOLL_CTL_ADD, fd_.get(), &event);
+    if (fd_.valid()) epoll_ctl(epoll_, EPOLL_CTL_ADD, fd_.get(), &event);
   }
   Watched(Watched&&) = default;
   ~Watched() {
@@ -110,8 +116,10 @@ class SocketListener final : public ProbeListener {
   ~SocketListener() override { eventfd_write(stop_.fd().get(), 1); }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   struct Process {
-    Watched exit;  // A pidfd.
+    Watched pidfd;  // Not valid if the process is in `asked_`.
     ProbeSink::Id id;
     uint64_t connection;
     std::string user;
@@ -122,19 +130,35 @@ class SocketListener final : public ProbeListener {
   void Run() {
     while (true) {
       epoll_event event{};
-      if (epoll_wait(epoll_.get(), &event, 1, -1) != 1) continue;
+      const int wait_ms = asked_.empty() ? -1 : static_cast<int>(kExitCheckPeriod.count());
+      const int events = epoll_wait(epoll_.get(), &event, 1, wait_ms);
+      if (events != 1) {
+        FinishEnded();
+        continue;
+      }
       const uint64_t kind = event.data.u64 % kKinds;
       const uint64_t key = event.data.u64 / kKinds;
       if (kind == kStop) break;
       if (kind == kListening) Accept();
       if (kind == kConnection) Receive(key);
       if (kind == kProcess) Finish(static_cast<uint32_t>(key));
+      if (arrivals_ >= kArrivalsPerExitCheck || Clock::now() >= next_exit_check_) FinishEnded();
     }
     int left = SOMAXCONN;
     while (left > 0 && Accept()) --left;
   }
 
+  void FinishEnded() {
+    arrivals_ = 0;
+    next_exit_check_ = Clock::now() + kExitCheckPeriod;
+    for (auto next = asked_.begin(); next != asked_.end();) {
+      const auto& [pid, exit] = *next++;
+      if (exit.HasHappened()) Finish(pid);
+    }
+  }
+
   void Finish(uint32_t pid) {
+    asked_.erase(pid);
     const Process process = std::move(processes_.extract(pid).mapped());
     segments_.erase(process.segment);
     sink_.FinishProcess(process.id);
@@ -184,9 +208,8 @@ class SocketListener final : public ProbeListener {
     // Calls count once, however many processes offer the memory that has them.
     if (segment.ok() && (fstat(file.get(), &status) != 0 || segments_.contains(status.st_ino)))
       return;
-    UniqueFd exit(static_cast<int>(syscall(SYS_pidfd_open, peer.pid, 0)));
-    if (!exit.valid() && errno != ESRCH)
-      segment = absl::ErrnoToStatus(errno, "cannot watch for its exit");
+    absl::StatusOr<ProcessExit> exit = ProcessExit::Watch(static_cast<pid_t>(peer.pid));
+    if (!exit.ok()) segment = exit.status();
     // A pid comes again after exec. Its latest image is the one that runs.
     const auto known = processes_.find(peer.pid);
     const bool superseded = known != processes_.end() && known->second.connection > connection;
@@ -195,9 +218,14 @@ class SocketListener final : public ProbeListener {
     if (known != processes_.end() && !superseded && segment.ok()) Finish(peer.pid);
     const std::optional<ProbeSink::Id> id = sink_.AddProcess(peer, std::move(segment));
     if (!id) return;
-    if (superseded || !exit.valid()) return sink_.FinishProcess(*id);
+    if (superseded || !exit.ok() || exit->HasHappened()) return sink_.FinishProcess(*id);
     segments_.insert(status.st_ino);
-    processes_.emplace(peer.pid, Process{Watched(epoll_, std::move(exit), kProcess, peer.pid), *id,
+    UniqueFd pidfd = exit->TakePidfd();
+    if (!pidfd.valid()) {
+      asked_.emplace(peer.pid, *std::move(exit));
+      ++arrivals_;
+    }
+    processes_.emplace(peer.pid, Process{Watched(epoll_, std::move(pidfd), kProcess, peer.pid), *id,
                                          connection, peer.user, status.st_ino});
   }
 
@@ -205,12 +233,15 @@ class SocketListener final : public ProbeListener {
   const Watched listening_;
   const Watched stop_;
   ProbeSink& sink_;
-  // These four are the thread's.
+  // These are the thread's.
   uint64_t last_connection_ = 0;
   std::map<uint64_t, Watched> connections_;  // Yet to send, by number.
   std::map<uint32_t, Process> processes_;    // By pid.
   std::set<ino_t> segments_;                 // Theirs.
-  std::jthread thread_;                      // Last, so that it joins before the others die.
+  std::map<uint32_t, ProcessExit> asked_;    // Those that have no pidfd.
+  size_t arrivals_ = 0;                      // In `asked_`, since the last check.
+  Clock::time_point next_exit_check_;
+  std::jthread thread_;  // Last, so that it joins before the others die.
 };
 
 }  // namespace

@@ -65,16 +65,38 @@ struct Hello {
   uint64_t section;  // Windows: the probe's handle to the segment.
 };
 
-// Why the probe can't enter a program.
-enum class Obstacle : uint32_t { kStatic, kSetId, kNot64Bit, kNoMemory };
+// Why the probe can't enter a program, or can't count in it. The numbers are sent.
+enum class Obstacle : uint32_t {
+  kStatic,
+  kSetId,
+  kNot64Bit,
+  kNoMemory,
+  kNotGlibc,
+  kOldGlibc,
+  kOtherProcessor,
+  kNoSeal,
+};
 
 constexpr const char* ObstacleText(Obstacle obstacle) {
-  if (obstacle == Obstacle::kStatic) return "it is a static binary, which has no imports";
-  if (obstacle == Obstacle::kSetId)
-    return "it is set-user-ID or set-group-ID, so it takes no probe";
-  if (obstacle == Obstacle::kNoMemory)
-    return "its probe can't make its shared memory, as under a low ulimit -f or -v";
-  return "it is no 64-bit program";
+  switch (obstacle) {
+    case Obstacle::kStatic:
+      return "it is a static binary, which has no imports";
+    case Obstacle::kSetId:
+      return "it is set-user-ID or set-group-ID, so it takes no probe";
+    case Obstacle::kNot64Bit:
+      return "it is no 64-bit program";
+    case Obstacle::kNoMemory:
+      return "its probe can't make its shared memory, as under a low ulimit -f or -v";
+    case Obstacle::kNotGlibc:
+      return "its C library is musl or another that isn't glibc";
+    case Obstacle::kOldGlibc:
+      return "its glibc is older than 2.28";
+    case Obstacle::kOtherProcessor:
+      return "it is built for another kind of processor";
+    case Obstacle::kNoSeal:
+      return "its probe can't protect its shared memory, which before Linux 5.1 takes /proc";
+  }
+  return "its probe gives a reason that this release doesn't know";
 }
 
 // Linux: what `corecast run` or the probe sends for such a program, in place of a Hello.

@@ -35,7 +35,7 @@ def test_every_kind_of_function(service, command):
         "Step": 64 * 1000,
         "Sum": 11,
         "Apply": 12 + 13,
-        "realpath": 2 * 14,
+        "fmemopen": 2 * 14,
         "malloc": 15,
         "Arity": 16,
         "shapes::Arity": 2 * 16,

@@ -1,4 +1,4 @@
-load("//tools:os.bzl", "LINUX", "WINDOWS")
+load("//tools:os.bzl", "LINUX", "WINDOWS", "per_cpu")
 
 # Programs that do a known amount of work, for tests and benchmarks to measure.
 package(default_visibility = ["//:__pkg__"])
@@ -21,6 +21,21 @@ USES_LIBSTEP = [
     "-Wl,-rpath,$$ORIGIN",
 ]
 
+cc_library(
+    name = "system_linux",
+    srcs = ["system_linux.cc"],
+    hdrs = ["system.h"],
+    linkopts = [
+        "-ldl",
+        "-lpthread",
+    ],
+    local_defines = per_cpu(
+        arm64 = ['CORECAST_FIRST_GLIBC=\\"GLIBC_2.17\\"'],
+        x86_64 = ['CORECAST_FIRST_GLIBC=\\"GLIBC_2.2.5\\"'],
+    ),
+    target_compatible_with = LINUX,
+)
+
 cc_binary(
     name = "libstep.so",
     srcs = [
@@ -35,11 +50,12 @@ cc_binary(
 [
     cc_binary(
         name = name,
-        srcs = CALLS_SRCS + ["system_linux.cc"],
+        srcs = CALLS_SRCS,
         additional_linker_inputs = ["libstep.so"],
         copts = copts,
         linkopts = USES_LIBSTEP + linkopts,
         target_compatible_with = LINUX,
+        deps = [":system_linux"],
     )
     for name, copts, linkopts in [
         (
@@ -80,22 +96,16 @@ cc_binary(
 
 cc_binary(
     name = "touch_pages",
-    srcs = [
-        "system.h",
-        "system_linux.cc",
-        "touch_pages.cc",
-    ],
+    srcs = ["touch_pages.cc"],
     target_compatible_with = LINUX,
+    deps = [":system_linux"],
 )
 
 cc_binary(
     name = "faulter",
-    srcs = [
-        "faulter_linux.cc",
-        "system.h",
-        "system_linux.cc",
-    ],
+    srcs = ["faulter_linux.cc"],
     target_compatible_with = LINUX,
+    deps = [":system_linux"],
 )
 
 cc_binary(

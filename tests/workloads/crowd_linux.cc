@@ -25,12 +25,12 @@
 namespace {
 
 void Touch(size_t pages) {
-  constexpr size_t kPageBytes = 4096;
-  const size_t bytes = pages * kPageBytes;
+  const size_t page_bytes = getpagesize();
+  const size_t bytes = pages * page_bytes;
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) _exit(1);
   madvise(memory, bytes, MADV_NOHUGEPAGE);
-  for (size_t at = 0; at < bytes; at += kPageBytes) static_cast<volatile char*>(memory)[at] = 1;
+  for (size_t at = 0; at < bytes; at += page_bytes) static_cast<volatile char*>(memory)[at] = 1;
   munmap(memory, bytes);
 }
 

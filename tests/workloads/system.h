@@ -12,7 +12,7 @@ bool PinToCpu(int cpu);
 // Binds this thread alone.
 bool PinThreadToCpu(int cpu);
 
-// Linux: calls two versions of realpath, once each, and checks that each did what it should.
+// Linux: calls two versions of fmemopen, once each, and checks that each did what it should.
 bool CallTwoVersions();
 
 bool LoadAndUnload(const char* library);

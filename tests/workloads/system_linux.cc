@@ -3,12 +3,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstdlib>
+#include <cstdio>
 
 #include "tests/workloads/system.h"
 
-extern "C" char* OldRealpath(const char* path, char* resolved);
-asm(".symver OldRealpath, realpath@GLIBC_2.2.5");
+extern "C" FILE* OldFmemopen(void* buffer, size_t size, const char* mode);
+asm(".symver OldFmemopen, fmemopen@" CORECAST_FIRST_GLIBC);
 
 namespace corecast {
 
@@ -21,12 +21,11 @@ bool PinToCpu(int cpu) {
 
 bool PinThreadToCpu(int cpu) { return PinToCpu(cpu); }
 
-// Only the new one allocates its result.
+// Only the new one opens an empty buffer.
 bool CallTwoVersions() {
-  char* path = realpath("/", nullptr);
-  const bool right = path != nullptr && OldRealpath("/", nullptr) == nullptr;
-  std::free(path);
-  return right;
+  char buffer = 0;
+  FILE* file = fmemopen(&buffer, 0, "r");
+  return file != nullptr && std::fclose(file) == 0 && OldFmemopen(&buffer, 0, "r") == nullptr;
 }
 
 bool LoadAndUnload(const char* library) {

@@ -1,5 +1,5 @@
 load("//tools:cc.bzl", "cc_binary")
-load("//tools:os.bzl", "LINUX", "WINDOWS")
+load("//tools:os.bzl", "LINUX", "WINDOWS", "per_cpu")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -17,9 +17,14 @@ SHARED = glob(
         "*.h",
     ],
     exclude = [
+        "*_arm64.*",
         "*_linux.*",
         "*_windows.*",
+        "*_x86_64.*",
     ],
+) + per_cpu(
+    arm64 = ["call_timer_arm64.cc"],
+    x86_64 = ["call_timer_x86_64.cc"],
 )
 
 # It runs inside other people's programs, so it uses only the C runtime and the OS.
@@ -53,7 +58,13 @@ DEPS = [
 
 cc_binary(
     name = "libcorecast_profile.so",
-    srcs = SHARED + glob(["*_linux.*"]),
+    srcs = SHARED + glob([
+        "*_linux.cc",
+        "*_linux.h",
+    ]) + per_cpu(
+        arm64 = ["glibc_hooks_arm64_linux.S"],
+        x86_64 = ["glibc_hooks_x86_64_linux.S"],
+    ),
     additional_linker_inputs = ["exports.map"],
     copts = COPTS,
     linkopts = [
@@ -62,10 +73,12 @@ cc_binary(
         "-Wl,-Bsymbolic-functions",
         "-Wl,--version-script=$(location exports.map)",
         "-l:libsupc++.a",  # For the demangler alone.
+        "-ldl",
+        "-lpthread",
     ],
     linkshared = True,
     target_compatible_with = LINUX,
-    deps = DEPS,
+    deps = DEPS + ["//common/probes:in_program"],
 )
 
 cc_binary(

@@ -7,7 +7,6 @@ namespace corecast::profile {
 namespace {
 
 constexpr size_t kMaxOpenCalls = 1 << 20;
-constexpr uintptr_t kLargestSearchedFrame = 64 << 10;
 
 }  // namespace
 
@@ -23,16 +22,14 @@ CallTimer::CallTimer(const std::atomic<uint64_t>& clock_state, Timeline& timelin
 }
 
 // longjmp, and an exception in code from Clang, leave a function without saying so. Then the next
-// call is not below it on the stack, or is but has its return address above it.
+// call is not below it on the stack, or is but was called from above it.
 bool CallTimer::IsAbandoned(const Entrance& entrance) const {
   if (entrance.stack >= top_->stack) return !IsInlinedAnew(*top_, entrance);
   if (entrance.return_address == 0 || entrance.return_address == top_->return_address ||
       top_->stack - entrance.stack > kLargestSearchedFrame) {
     return false;
   }
-  const auto* const end = reinterpret_cast<const uintptr_t*>(top_->stack);
-  return std::find(reinterpret_cast<const uintptr_t*>(entrance.stack), end,
-                   entrance.return_address) == end;
+  return IsCalledFromAboveTop(entrance);
 }
 
 // A signal handler that interrupts the library runs further down the stack, or on another. If this
@@ -66,7 +63,7 @@ __attribute__((noinline)) void CallTimer::EnterSlowly(uintptr_t callee, uintptr_
     edge.count->Add(calls);
     Push(*top_, edge, entrance, site, now);
   }
-  Discount(timeline_.last.Get());
+  Discount(timeline_.last.Written());
   Release();
 }
 
@@ -135,7 +132,7 @@ void CallTimer::ContinueFrom(const CallTimer& parent) {
          {frame->callee, is_scope ? 0 : frame->return_address, frame->hook, frame->stack},
          frame->site, now);
   }
-  Discount(timeline_.last.Get());
+  Discount(timeline_.last.Written());
 }
 
 }  // namespace corecast::profile

@@ -45,6 +45,8 @@ class CallTimer {
   CallTimer* next_unused = nullptr;
 
  private:
+  static constexpr uintptr_t kLargestSearchedFrame = 64 << 10;
+
   struct Frame {
     Node* node;
     const Context* context;
@@ -76,6 +78,8 @@ class CallTimer {
   bool TryHold(uintptr_t stack);
   uint64_t ChargeTop(uint64_t overhead);
   bool IsAbandoned(const Entrance& entrance) const;
+  // Each processor has this, for a function whose stack pointer is a little below the top call's.
+  bool IsCalledFromAboveTop(const Entrance& entrance) const;
   Edge EdgeTo(uintptr_t callee, bool is_scope, uintptr_t site);
   bool GrowStack();
   void Discount(uint64_t since);
@@ -105,8 +109,8 @@ inline void CallTimer::Release() {
 inline uint64_t CallTimer::Charge(Timeline& timeline, Node& running, uint64_t clock_state,
                                   uint64_t overhead) {
   if (!IsRunning(clock_state)) overhead = 0;
-  const uint64_t self = running.self.Get() - timeline.last.Get() - overhead;
-  const uint64_t lost = timeline.lost.Get() + overhead;
+  const uint64_t self = running.self.Written() - timeline.last.Written() - overhead;
+  const uint64_t lost = timeline.lost.Written() + overhead;
   const uint64_t now = ProcessClock(clock_state);
   timeline.last.Set(now);
   timeline.lost.Set(lost);
@@ -159,7 +163,7 @@ inline void CallTimer::Pop(Frame& top, uint64_t now) {
   const uint32_t id = below->context->id;
   top_ = below;
   if (--top.activity->open_calls == 0) {
-    const uint64_t inclusive = node.inclusive.Get() + now - node.opened.Get();
+    const uint64_t inclusive = node.inclusive.Written() + now - node.opened.Written();
     node.opened.Set(0);
     node.inclusive.Set(inclusive);
   }

@@ -1,4 +1,4 @@
-/* Corecast's function timing and thread profiling, for C99 and C++11 on x86-64 Linux and Windows.
+/* Corecast's function timing and thread profiling, for C99 and C++11 on Linux and Windows.
  * Link with -lcorecast_profile. No call needs the service, or waits for it on Linux. */
 #ifndef CORECAST_PROFILE_H_
 #define CORECAST_PROFILE_H_

@@ -24,20 +24,10 @@ __attribute__((noinline)) void WriteDemangled(const char* text, size_t size, voi
   if (demangled.Append({text, size}).full()) __builtin_longjmp(demangler_exit, 1);
 }
 
-__attribute__((sysv_abi)) void RunDemangler() {
+CORECAST_CALLED_ON_STACK void RunDemangler() {
   demangler_failed = false;
   if (__builtin_setjmp(demangler_exit) != 0) return;
   demangler_failed = __gcclibcxx_demangle_callback(mangled.c_str(), WriteDemangled, nullptr) != 0;
-}
-
-void RunDemanglerOn(char* stack_top) {
-  auto* function = &RunDemangler;
-  asm volatile("mov %%rsp, %%rbx; mov %1, %%rsp; call *%0; mov %%rbx, %%rsp"
-               : "+a"(function), "+d"(stack_top)
-               :
-               : "rbx", "rcx", "rsi", "rdi", "r8", "r9", "r10", "r11", "xmm0", "xmm1", "xmm2",
-                 "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12",
-                 "xmm13", "xmm14", "xmm15", "cc", "memory");
 }
 
 }  // namespace
@@ -49,7 +39,7 @@ std::string_view Demangle(std::string_view symbol) {
   if (stack == nullptr) stack = static_cast<char*>(AllocatePages(kDemanglerStackBytes));
   if (stack == nullptr) return mangled.view();
   demangled.Clear();
-  RunDemanglerOn(stack + kDemanglerStackBytes);
+  CallOnStack(RunDemangler, stack + kDemanglerStackBytes);
   return demangler_failed ? mangled.view() : demangled.view();
 }
 

@@ -1,7 +1,7 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
-#include <link.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "agent/profile/library/loaded_object_linux.h"
 #include "agent/profile/library/modules.h"
 #include "agent/profile/library/text.h"
 
@@ -23,9 +24,13 @@ const char* BaseName(const char* path) {
   return slash == nullptr ? path : slash + 1;
 }
 
-// The executable's entry has no name.
-const char* PathOf(const struct dl_find_object& found) {
-  return found.dlfo_link_map->l_name[0] == '\0' ? kThisProgram : found.dlfo_link_map->l_name;
+// After `ld.so PROGRAM` there is no base, and the kernel knows only of the loader.
+const char* ProgramPath() {
+  return getauxval(AT_BASE) != 0 ? kThisProgram : program_invocation_name;
+}
+
+const char* PathOf(const LoadedObject& object) {
+  return object.path[0] == '\0' ? ProgramPath() : object.path;
 }
 
 std::span<const char> MapFile(const char* path) {
@@ -56,19 +61,18 @@ bool IsLoadedFrom(const Module& module, std::span<const char> file, const Elf64_
 
 void CopyProgramName(FileName& name) {
   char path[1024] = {};
-  const bool known = readlink(kThisProgram, path, sizeof(path) - 1) > 0;
+  const bool known = getauxval(AT_BASE) != 0 && readlink(kThisProgram, path, sizeof(path) - 1) > 0;
   CopyText(known ? BaseName(path) : program_invocation_short_name, name);
 }
 
-// Unlike dladdr and dl_iterate_phdr, _dl_find_object takes no lock.
 bool DescribeModuleAt(uintptr_t address, Module& module) {
-  struct dl_find_object found;
-  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return false;
-  module.start = reinterpret_cast<uintptr_t>(found.dlfo_map_start);
-  module.end = reinterpret_cast<uintptr_t>(found.dlfo_map_end);
-  module.bias = found.dlfo_link_map->l_addr;
-  CopyText(PathOf(found), module.path);
-  if (found.dlfo_link_map->l_name[0] == '\0') {
+  const std::optional<LoadedObject> object = LoadedObjectAt(address);
+  if (!object) return false;
+  module.start = object->start;
+  module.end = object->end;
+  module.bias = object->bias;
+  CopyText(PathOf(*object), module.path);
+  if (object->path[0] == '\0') {
     CopyProgramName(module.name);
   } else {
     CopyText(BaseName(module.path), module.name);
@@ -77,10 +81,9 @@ bool DescribeModuleAt(uintptr_t address, Module& module) {
 }
 
 bool IsStillLoaded(const Module& module) {
-  struct dl_find_object found;
-  return _dl_find_object(reinterpret_cast<void*>(module.start), &found) == 0 &&
-         reinterpret_cast<uintptr_t>(found.dlfo_map_end) == module.end &&
-         std::strcmp(PathOf(found), module.path) == 0;
+  const std::optional<LoadedObject> object = LoadedObjectAt(module.start);
+  return object && object->end == module.end &&
+         (object->path[0] == '\0' || std::strcmp(object->path, module.path) == 0);
 }
 
 SymbolTable ReadSymbols(const Module& module) {
@@ -114,9 +117,16 @@ void UnmapFile(std::span<const char> file) { munmap(const_cast<char*>(file.data(
 // who calls it.
 extern "C" int dlclose(void* handle) noexcept {
   namespace profile = corecast::profile;
-  const int result = reinterpret_cast<int (*)(void*)>(dlsym(RTLD_NEXT, "dlclose"))(handle);
+  void* real = dlsym(RTLD_NEXT, "dlclose");
+  // Before glibc 2.34 it is in libdl, which may have been loaded first.
+  if (real == nullptr) real = dlsym(RTLD_DEFAULT, "dlclose");
+  const int result = reinterpret_cast<int (*)(void*)>(real)(handle);
   for (profile::Module* each = profile::NewestModule(); each != nullptr; each = each->older) {
     if (!each->gone && !profile::IsStillLoaded(*each)) each->gone = true;
   }
   return result;
 }
+
+// For a jump within the library.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int corecast_own_dlclose(void*) noexcept __attribute__((alias("dlclose"), nonnull));

@@ -50,11 +50,11 @@ Overhead MeasureOverhead() {
   Rounds block;
   for (int round = 0; round < kOverheadRounds; ++round) {
     timer.ExitAll();  // Takes the time between rounds.
-    const uint64_t callee_before = callee.Get();
-    const uint64_t caller_before = caller.Get();
+    const uint64_t callee_before = callee.Written();
+    const uint64_t caller_before = caller.Written();
     for (uint64_t i = 0; i < kCallsPerRound; ++i) EmptyTimedFunction();
-    inside[round] = callee.Get() - callee_before;
-    outside[round] = caller.Get() - caller_before;
+    inside[round] = callee.Written() - callee_before;
+    outside[round] = caller.Written() - caller_before;
     const uint64_t start = ReadTsc();
     for (uint64_t i = 0; i < kCallsPerRound; ++i) block_hook();
     block[round] = ReadTsc() - start;

@@ -18,9 +18,11 @@
 #include <cstring>
 
 #include "agent/profile/library/descriptors_linux.h"
+#include "agent/profile/library/loaded_object_linux.h"
 #include "agent/profile/library/modules.h"
 #include "agent/profile/library/system.h"
 #include "common/probe_endpoint.h"
+#include "common/probes/sealing_linux.h"
 
 namespace corecast::profile {
 namespace {
@@ -50,6 +52,7 @@ void CloseSegmentFile() {
 void LeaveParentsSegment() {
   const Interlude interlude;
   process_mutex = PTHREAD_MUTEX_INITIALIZER;
+  AvoidLoadersLock();
   OnForkInChild();
   if (shared_segment == nullptr) return;
   // Not unmapped: the fork may be in a signal handler that has interrupted the library.
@@ -67,6 +70,30 @@ void ReadEnvironment() {
   std::memcpy(endpoint + std::strlen(endpoint), kEndpointSuffix, sizeof(kEndpointSuffix));
   const char* timing = secure_getenv("CORECAST_TIMING");
   starts_off = timing != nullptr && strcasecmp(timing, "off") == 0;
+}
+
+// The socket's queue keeps the segment until the service gets to it, even if the program has ended.
+void SendToService(int fd) {
+  const int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (connection < 0) return;
+  sockaddr_un address{.sun_family = AF_UNIX};
+  const size_t length = std::strlen(endpoint);
+  std::memcpy(address.sun_path + 1, endpoint, length);  // The leading NUL makes it abstract.
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
+  msghdr message{
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
+  cmsghdr* rights = CMSG_FIRSTHDR(&message);
+  rights->cmsg_len = CMSG_LEN(sizeof(int));
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(rights), &fd, sizeof(int));
+  if (connect(connection, reinterpret_cast<sockaddr*>(&address),
+              offsetof(sockaddr_un, sun_path) + 1 + length) == 0) {
+    sendmsg(connection, &message, MSG_NOSIGNAL);
+  }
+  close(connection);
 }
 
 __attribute__((constructor)) void OnLoad() { SetUpSystem(); }
@@ -126,7 +153,6 @@ void WatchThreadExit() {
   if (has_exit_key) pthread_setspecific(exit_key, &exit_key);
 }
 
-// The seals let the service read without risk of SIGBUS, and keep anyone else from writing.
 Segment* CreateSegment() {
   // Growing a file past this limit would raise SIGXFSZ.
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(Segment)) {
@@ -151,29 +177,11 @@ Segment* CreateSegment() {
   return shared_segment;
 }
 
-// The socket's queue keeps the segment until the service gets to it, even if the program has ended.
 void OfferSegment() {
-  fcntl(segment_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL);
-  const int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (connection < 0) return;
-  sockaddr_un address{.sun_family = AF_UNIX};
-  const size_t length = std::strlen(endpoint);
-  std::memcpy(address.sun_path + 1, endpoint, length);  // The leading NUL makes it abstract.
-  char byte = 0;
-  iovec data{&byte, 1};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
-  msghdr message{
-      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
-  cmsghdr* rights = CMSG_FIRSTHDR(&message);
-  rights->cmsg_len = CMSG_LEN(sizeof(int));
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(rights), &segment_fd, sizeof(int));
-  if (connect(connection, reinterpret_cast<sockaddr*>(&address),
-              offsetof(sockaddr_un, sun_path) + 1 + length) == 0) {
-    sendmsg(connection, &message, MSG_NOSIGNAL);
-  }
-  close(connection);
+  const int shared = probe::SealForSharing(segment_fd);
+  if (shared < 0) return;
+  SendToService(shared);
+  if (shared != segment_fd) close(shared);
 }
 
 }  // namespace corecast::profile

@@ -193,7 +193,7 @@ void CloseMeter(ThreadMeter* meter) {
   FreePages(meter, sizeof(ThreadMeter));
 }
 
-uint32_t ThisThreadId() { return gettid(); }
+uint32_t ThisThreadId() { return syscall(SYS_gettid); }
 
 void CopyThreadName(char (&name)[64]) { prctl(PR_GET_NAME, name); }
 

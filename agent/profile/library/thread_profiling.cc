@@ -29,7 +29,8 @@ Figure ToShared(const corecast_figure& figure) {
 void Publish(const Profiler& profiler) {
   if (profiler.slot == nullptr) return;
   profiler.slot->version.Add(1);
-  std::atomic_signal_fence(std::memory_order_seq_cst);  // x86 keeps stores in order.
+  // Release: a reader that sees any of the new report sees the odd version.
+  std::atomic_thread_fence(std::memory_order_release);
   profiler.slot->report = profiler.report;
   profiler.slot->version.Add(1);
 }

@@ -44,7 +44,11 @@ PLUGINS = [
         copts = copts,
         features = ["-mingw_link_flags"],  # They would strip the symbols.
         linkopts = per_os(
-            linux = ["$(location %s)" % LIBRARY[0]],
+            linux = [
+                "$(location %s)" % LIBRARY[0],
+                "-ldl",
+                "-lpthread",
+            ],
             windows = [
                 "$(location %s)" % LIBRARY[1],
                 "-static",

@@ -15,7 +15,10 @@ constexpr int kRounds = 21;
 
 CORECAST_NOT_TIMED inline void Spin(int steps) {
   uint64_t value = 1;
-  for (int i = 0; i < steps; ++i) asm volatile("imul %0, %0" : "+r"(value));
+  for (int i = 0; i < steps; ++i) {
+    asm volatile("" : "+r"(value));
+    value *= value;
+  }
 }
 
 CORECAST_NOT_TIMED inline double NowNs() {

@@ -1,4 +1,4 @@
-// The Linux thunks; thunks.h has the contract. They preserve every register but the flags: mold's
+// The x86-64 thunks; thunks.h has the contract. They preserve every register but the flags: mold's
 // PLT passes a value in r11, and mcount has a convention of its own. Scratch space is the red zone,
 // which is free at a function's entry.
 

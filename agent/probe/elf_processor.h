@@ -1,0 +1,21 @@
+// Linux only: what each processor's ELF conventions add to the wrapping of imports.
+#ifndef CORECAST_AGENT_PROBE_ELF_PROCESSOR_H_
+#define CORECAST_AGENT_PROBE_ELF_PROCESSOR_H_
+
+#include <elf.h>
+
+#include <cstdint>
+
+namespace corecast::probe {
+
+bool IsPltSlot(const Elf64_Rela& relocation);
+bool IsDataSlot(const Elf64_Rela& relocation);
+
+// Whether a thunk can keep all the registers that a call of `function` needs.
+bool CanRedirect(const Elf64_Sym& function);
+// Has this slot's thunk do so.
+void FitThunk(uint32_t slot, const Elf64_Sym& function);
+
+}  // namespace corecast::probe
+
+#endif  // CORECAST_AGENT_PROBE_ELF_PROCESSOR_H_

@@ -1,0 +1,17 @@
+#include "agent/probe/elf_processor.h"
+
+namespace corecast::probe {
+
+bool IsPltSlot(const Elf64_Rela& relocation) {
+  return ELF64_R_TYPE(relocation.r_info) == R_X86_64_JUMP_SLOT;
+}
+
+bool IsDataSlot(const Elf64_Rela& relocation) {
+  return ELF64_R_TYPE(relocation.r_info) == R_X86_64_GLOB_DAT;
+}
+
+// Every thunk keeps every register.
+bool CanRedirect(const Elf64_Sym& /*function*/) { return true; }
+void FitThunk(uint32_t /*slot*/, const Elf64_Sym& /*function*/) {}
+
+}  // namespace corecast::probe

@@ -1,0 +1,93 @@
+#include "agent/probe/libc_linux.h"
+
+#include <charconv>
+#include <cstring>
+#include <utility>
+
+#define CORECAST_FROM_LIBC(symbol) __asm__(symbol) __attribute__((weak, visibility("default")))
+
+namespace corecast::probe {
+
+// The address of one that the C library lacks is null.
+namespace libc {
+extern char** environment CORECAST_FROM_LIBC("__environ");
+extern const char* first_argument CORECAST_FROM_LIBC("program_invocation_name");
+extern const ptrdiff_t kRseqOffset CORECAST_FROM_LIBC("__rseq_offset");
+extern const unsigned kRseqSize CORECAST_FROM_LIBC("__rseq_size");
+extern const r_debug kLoaderState CORECAST_FROM_LIBC("_r_debug");
+const char* GlibcVersion() CORECAST_FROM_LIBC("gnu_get_libc_version");
+int* ErrnoLocation() CORECAST_FROM_LIBC("__errno_location");
+uintptr_t GetAuxiliaryValue(uintptr_t type) CORECAST_FROM_LIBC("getauxval");
+int IterateModules(int (*visit)(dl_phdr_info*, size_t, void*), void* data)
+    CORECAST_FROM_LIBC("dl_iterate_phdr");
+int RegisterAtFork(void (*before)(), void (*in_parent)(), void (*in_child)(), void* module)
+    CORECAST_FROM_LIBC("__register_atfork");
+}  // namespace libc
+
+namespace {
+
+constexpr std::pair kOldestGlibc{2, 28};
+
+std::pair<int, int> ParseVersion(const char* text) {
+  std::pair version{0, 0};
+  const char* const end = text + std::strlen(text);
+  const char* const dot = std::from_chars(text, end, version.first).ptr;
+  if (dot != end) std::from_chars(dot + 1, end, version.second);
+  return version;
+}
+
+}  // namespace
+
+bool LibcHasStarted() { return &libc::environment == nullptr || libc::environment != nullptr; }
+
+std::optional<Obstacle> LibcObstacle() {
+  // A layer that gives musl the names of glibc has none of its loader's.
+  if (&libc::GlibcVersion == nullptr || &libc::kLoaderState == nullptr) return Obstacle::kNotGlibc;
+  if (ParseVersion(libc::GlibcVersion()) < kOldestGlibc) return Obstacle::kOldGlibc;
+  return std::nullopt;
+}
+
+const char* EnvironmentVariable(const char* name) {
+  if (&libc::environment == nullptr) return nullptr;
+  const size_t length = std::strlen(name);
+  for (char** each = libc::environment; each != nullptr && *each != nullptr; ++each) {
+    if (std::strncmp(*each, name, length) == 0 && (*each)[length] == '=') return *each + length + 1;
+  }
+  return nullptr;
+}
+
+uintptr_t AuxiliaryValue(uintptr_t type) {
+  if (&libc::GetAuxiliaryValue == nullptr || &libc::ErrnoLocation == nullptr) return 0;
+  const int error = *libc::ErrnoLocation();
+  const uintptr_t value = libc::GetAuxiliaryValue(type);
+  *libc::ErrnoLocation() = error;
+  return value;
+}
+
+const char* ProgramPath() {
+  const auto* const path = reinterpret_cast<const char*>(AuxiliaryValue(AT_EXECFN));
+  const char* const argument = &libc::first_argument != nullptr ? libc::first_argument : nullptr;
+  // After `ld.so PROGRAM` there is no base, and some loaders leave their own path there.
+  if (path != nullptr && (AuxiliaryValue(AT_BASE) != 0 || argument == nullptr)) return path;
+  return argument != nullptr ? argument : "";
+}
+
+void ForEachModule(int (*visit)(dl_phdr_info*, size_t, void*), void* data) {
+  libc::IterateModules(visit, data);
+}
+
+uintptr_t LoaderBase() { return libc::kLoaderState.r_ldbase; }
+
+// Unlike pthread_atfork, this is in libc itself in every version.
+void RunInForkedChildren(void (*handler)()) {
+  const int error = *libc::ErrnoLocation();
+  libc::RegisterAtFork(nullptr, nullptr, handler, nullptr);
+  *libc::ErrnoLocation() = error;
+}
+
+std::optional<ptrdiff_t> RseqOffset() {
+  if (&libc::kRseqSize == nullptr || libc::kRseqSize == 0) return std::nullopt;
+  return libc::kRseqOffset;
+}
+
+}  // namespace corecast::probe

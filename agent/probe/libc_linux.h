@@ -1,0 +1,41 @@
+// All that the probe takes from the program's C library. It names no library and no symbol version,
+// and each reference is weak, so that any loader can load it.
+#ifndef CORECAST_AGENT_PROBE_LIBC_LINUX_H_
+#define CORECAST_AGENT_PROBE_LIBC_LINUX_H_
+
+#include <link.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "common/probes/segment.h"
+
+namespace corecast::probe {
+
+// These work with any C library, and with none.
+
+// False while a C library has yet to run its own constructor.
+bool LibcHasStarted();
+// Unset if it is a glibc that the probe counts in.
+std::optional<Obstacle> LibcObstacle();
+// Null if it isn't set.
+const char* EnvironmentVariable(const char* name);
+// As getauxval, but errno stays.
+uintptr_t AuxiliaryValue(uintptr_t type);
+// As the program was started. Empty if that isn't known.
+const char* ProgramPath();
+
+// These need there to be no obstacle.
+
+// As dl_iterate_phdr.
+void ForEachModule(int (*visit)(dl_phdr_info*, size_t, void*), void* data);
+uintptr_t LoaderBase();
+void RunInForkedChildren(void (*handler)());
+// From the thread pointer to the area that glibc registers for restartable sequences. Unset if it
+// registers none, as before 2.35.
+std::optional<ptrdiff_t> RseqOffset();
+
+}  // namespace corecast::probe
+
+#endif  // CORECAST_AGENT_PROBE_LIBC_LINUX_H_
