@@ -1,4 +1,4 @@
-"""C++ code generation with Debian's protoc and grpc_cpp_plugin."""
+"""C++ code generation with the protoc that belongs to the target's libraries."""
 
 def corecast_proto_library(name, srcs, deps = [], imports = [], grpc = False, **kwargs):
     """Generates and compiles messages, or with `grpc` only the service code, for `srcs`.
@@ -12,13 +12,16 @@ def corecast_proto_library(name, srcs, deps = [], imports = [], grpc = False, **
       **kwargs: passed to the cc_library.
     """
     stems = [src.removesuffix(".proto") + (".grpc" if grpc else "") for src in srcs]
-    output = "--grpc_out=$(RULEDIR) --plugin=protoc-gen-grpc=/usr/bin/grpc_cpp_plugin" if grpc else "--cpp_out=$(RULEDIR)"
+    protoc, plugin = Label("//third_party:protoc"), Label("//third_party:grpc_cpp_plugin")
+    output = "--grpc_out=$(RULEDIR) --plugin=protoc-gen-grpc=$(location %s)" % plugin if grpc else "--cpp_out=$(RULEDIR)"
     repository = Label("//proto").workspace_root or "."
     native.genrule(
         name = name + "_generate",
-        srcs = srcs + imports,
+        # As `tools` they would be chosen for this machine, and not for the target.
+        srcs = srcs + imports + [protoc, plugin],
         outs = [stem + suffix for stem in stems for suffix in [".pb.cc", ".pb.h"]],
-        cmd = "/usr/bin/protoc -I{0}/{1} -I{0}/proto {2} {3}".format(
+        cmd = "$(location {0}) -I{1}/{2} -I{1}/proto {3} {4}".format(
+            protoc,
             repository,
             native.package_name(),
             output,

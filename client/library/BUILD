@@ -4,10 +4,12 @@ cc_library(
     name = "library",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    copts = ["-Wno-maybe-uninitialized"],  # GCC 15 is wrong about an optional of a variant.
     visibility = ["//visibility:public"],
     deps = [
         "//common",
         "//common/security",
         "//proto:grpc",
+        "//third_party:grpc_versions",
     ],
 )

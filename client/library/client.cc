@@ -12,6 +12,7 @@
 #include "corecast/v1/service.grpc.pb.h"
 #include "grpc/support/log.h"
 #include "grpcpp/channel.h"
+#include "third_party/grpc_versions.h"
 
 namespace corecast {
 namespace {
@@ -198,9 +199,7 @@ std::unique_ptr<SnapshotStream> Client::Subscribe(const v1::SubscribeRequest& re
 }
 
 void SilenceGrpcLog() {
-  if (std::getenv("GRPC_VERBOSITY") != nullptr) return;
-  gpr_set_log_function([](gpr_log_func_args* /*line*/) {});
-  google::protobuf::SetLogHandler(nullptr);
+  if (std::getenv("GRPC_VERBOSITY") == nullptr) third_party::SilenceGrpc();
 }
 
 }  // namespace corecast

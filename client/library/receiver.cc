@@ -39,7 +39,7 @@ Receiver::Batch NewBatch() {
   options.start_block_size = 16 << 10;
   options.max_block_size = 64 << 10;
   const auto arena = std::make_shared<google::protobuf::Arena>(options);
-  return {arena, google::protobuf::Arena::CreateMessage<v1::SubscribeResponse>(arena.get())};
+  return {arena, v1::SubscribeResponse::default_instance().New(arena.get())};
 }
 
 // As against a fault of the network, or a service that is stopping or full.

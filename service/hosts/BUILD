@@ -24,7 +24,6 @@ cc_binary(
         "//service:daemon",
         "//service/config:flags",
     ] + per_os(
-        linux = ["//third_party:libsystemd"],
         windows = [
             "//service/section:perfmon_registration",
             "//service/section:publisher",

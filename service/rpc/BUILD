@@ -32,5 +32,6 @@ cc_library(
         "//service/station",
         "//third_party:grpc_health_descriptors",
         "//third_party:grpc_reflection_messages",
+        "//third_party:grpc_versions",
     ],
 )

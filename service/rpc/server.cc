@@ -18,6 +18,7 @@
 #include "service/rpc/stand_in_handlers.h"
 #include "service/rpc/tls.h"
 #include "service/rpc/workers.h"
+#include "third_party/grpc_versions.h"
 
 namespace corecast {
 namespace {
@@ -43,10 +44,7 @@ constexpr std::pair<const char*, int> kChannelArguments[] = {
 void SetUpGrpcOnce() {
   [[maybe_unused]] static const bool done = [] {
     // Anyone who can connect can make these libraries log. Their own setting turns that back on.
-    if (std::getenv("GRPC_VERBOSITY") == nullptr) {
-      gpr_set_log_function([](gpr_log_func_args* /*line*/) {});
-      google::protobuf::SetLogHandler(nullptr);
-    }
+    if (std::getenv("GRPC_VERBOSITY") == nullptr) third_party::SilenceGrpc();
     grpc::EnableDefaultHealthCheckService(true);
     return true;
   }();

@@ -2,36 +2,32 @@
 
 #include <string>
 
-#include "grpc/grpc.h"
 #include "grpc/grpc_security.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server_context.h"
+#include "third_party/grpc_versions.h"
 
 namespace corecast {
 namespace {
 
-// gRPC's C++ providers read the files themselves, and in 1.51 drop the working ones before they
-// know that the new ones load. Its C interface asks before each handshake, and doesn't.
-class ReloadingCredentials final : public grpc::ServerCredentials {
+// gRPC's C++ providers read the files themselves, and some drop the working ones before they know
+// that the new ones load. Its C interface asks before each handshake, and doesn't.
+class CertificateFetcher {
  public:
-  explicit ReloadingCredentials(const Gate& gate) : gate_(gate) {}
+  explicit CertificateFetcher(const Gate& gate)
+      : gate_(gate),
+        credentials_(third_party::AdoptServerCredentials(
+            grpc_ssl_server_credentials_create_with_options(
+                grpc_ssl_server_credentials_create_options_using_config_fetcher(
+                    GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY, Fetch, this)))) {}
 
-  void SetAuthMetadataProcessor(
-      const std::shared_ptr<grpc::AuthMetadataProcessor>& /*processor*/) override {}
+  // They work for as long as this object lives.
+  grpc::ServerCredentials* credentials() const { return credentials_.get(); }
 
  private:
-  int AddPortToServer(const std::string& address, grpc_server* server) override {
-    grpc_server_credentials* credentials = grpc_ssl_server_credentials_create_with_options(
-        grpc_ssl_server_credentials_create_options_using_config_fetcher(
-            GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY, Fetch, this));
-    const int port = grpc_server_add_http2_port(server, address.c_str(), credentials);
-    grpc_server_credentials_release(credentials);
-    return port;
-  }
-
   static grpc_ssl_certificate_config_reload_status Fetch(
       void* data, grpc_ssl_server_certificate_config** config) {
-    auto& self = *static_cast<ReloadingCredentials*>(data);
+    auto& self = *static_cast<CertificateFetcher*>(data);
     const std::shared_ptr<const TlsCredentials> tls = self.gate_.tls();
     if (tls == self.fetched_) return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
     self.fetched_ = tls;
@@ -43,6 +39,7 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
 
   const Gate& gate_;
   std::shared_ptr<const TlsCredentials> fetched_;  // gRPC calls Fetch under a lock.
+  const std::shared_ptr<grpc::ServerCredentials> credentials_;
 };
 
 std::string PropertyOf(const grpc::AuthContext& peer, const char* name) {
@@ -54,7 +51,8 @@ std::string PropertyOf(const grpc::AuthContext& peer, const char* name) {
 
 std::shared_ptr<grpc::ServerCredentials> ListenerCredentials(const Gate& gate) {
   if (gate.tls() == nullptr) return grpc::InsecureServerCredentials();
-  return std::make_shared<ReloadingCredentials>(gate);
+  const auto fetcher = std::make_shared<CertificateFetcher>(gate);
+  return {fetcher, fetcher->credentials()};
 }
 
 Credentials CredentialsOf(const grpc::ServerContextBase& context, bool listener_is_loopback) {

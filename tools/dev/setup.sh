@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Installs what ./dev needs. Each function returns at once when its part is already there.
 
+# shellcheck source=tools/dev/debian.sh
+source tools/dev/debian.sh
+
 # Holds tools, the Windows libraries and Bazel's cache, so that a fresh clone builds little.
 cache=${CORECAST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/corecast}
 bazel_version=$(<.bazelversion)
@@ -35,41 +38,49 @@ need_packages() {
     apt-get install -y --no-install-recommends "${missing[@]}" >&2 </dev/null
 }
 
-# from_conda NAME SPEC...: makes $cache/NAME from conda-forge. Fails if there is no micromamba.
+# Sets $micromamba, which installs conda-forge's packages. Debian has none, so unless one is on
+# PATH, it is its makers' release.
+need_micromamba() {
+  local version=2.9.0-0 hash=366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3
+  micromamba=$(command -v micromamba) && return
+  micromamba=$cache/micromamba-$version
+  [[ -x $micromamba ]] && return
+  need_packages curl ca-certificates
+  say "Downloading micromamba"
+  curl --fail --silent --show-error --location --create-dirs --output "$micromamba" \
+    "https://github.com/mamba-org/micromamba-releases/releases/download/$version/micromamba-linux-64" ||
+    die "micromamba could not be downloaded; install it yourself, on PATH."
+  sha256sum --check --status <<<"$hash  $micromamba" ||
+    die "the download is not micromamba $version; install it yourself, on PATH."
+  chmod +x "$micromamba"
+}
+
+# conda_create FOLDER ARG...
+conda_create() {
+  need_micromamba
+  say "Installing ${1##*/} from conda-forge"
+  local log
+  log=$("$micromamba" create -y -p "$1" --override-channels -c conda-forge "${@:2}" 2>&1 </dev/null) ||
+    die "micromamba failed: $log"
+}
+
+# from_conda NAME SPEC...: makes $cache/NAME from conda-forge.
 from_conda() {
   local prefix=$cache/$1
   [[ -e $prefix/complete ]] && return
-  command -v micromamba >/dev/null || return 1
-  say "Installing ${*:2} from conda-forge"
   rm -rf "$prefix"
-  micromamba create -y -p "$prefix" --override-channels -c conda-forge "${@:2}" >&2 </dev/null &&
-    touch "$prefix/complete"
+  conda_create "$prefix" "${@:2}"
+  touch "$prefix/complete"
 }
 
-# from_npm PROGRAM PACKAGE: installs PACKAGE, and sets $tool to its PROGRAM.
-from_npm() {
-  tool=$cache/npm-$1/node_modules/.bin/$1
-  [[ -x $tool ]] && return
-  command -v npm >/dev/null || need_packages npm ca-certificates
-  say "Installing $2 from npm"
-  npm install --no-fund --no-audit --prefix "$cache/npm-$1" "$2" >&2 </dev/null
-}
-
-# need_tool PROGRAM VERSION NPM_PACKAGE: sets $tool to the program's path.
+# need_tool PROGRAM VERSION: sets $tool to the program's path.
 need_tool() {
+  # shellcheck disable=SC2034 # For the caller.
   tool=$cache/$1-$2/bin/$1
-  from_conda "$1-$2" "$1=$2" || from_npm "$1" "$3"
+  from_conda "$1-$2" "$1=$2"
 }
 
-# Sets $tool to grpcurl's path. Debian and npm lack it, so the last resort is to build it.
-need_grpcurl() {
-  tool=$(command -v grpcurl) && return
-  tool=$cache/grpcurl/bin/grpcurl
-  [[ -x $tool ]] || from_conda grpcurl grpcurl && return
-  need_packages golang-go ca-certificates
-  say "Building grpcurl"
-  GOPATH=$cache/grpcurl go install -modcacherw github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.8.7 >&2
-}
+need_grpcurl() { need_tool grpcurl 1.9.3; }
 
 # need_server PACKAGE: puts the package's programs on PATH. Installing it would also start it as a
 # service of this machine, listening on every address, so it is only unpacked.
@@ -96,14 +107,12 @@ need_bazel() {
     bazel_command=(bazelisk)
   elif [[ $(bazel --version 2>/dev/null) == "bazel $bazel_version"* ]]; then
     bazel_command=(bazel)
-  elif from_conda "bazel-$bazel_version" "bazel=$bazel_version" openjdk=21; then
+  else
+    from_conda "bazel-$bazel_version" "bazel=$bazel_version" openjdk=21
     # conda-forge's wrapper splits quoted arguments, and from any other root Bazel's helper
     # programs don't find their libraries.
     bazel_command=(env "JAVA_HOME=$prefix/lib/jvm" "$prefix/bin/bazel-real"
       "--output_user_root=$prefix/share/bazel")
-  else
-    from_npm bazelisk @bazel/bazelisk
-    bazel_command=("$tool")
   fi
 }
 
@@ -114,18 +123,19 @@ run_bazel() {
 # Bazel's server would outlive this script, and hold on to its memory for hours.
 stop_bazel() { "${bazel_command[@]}" shutdown </dev/null >/dev/null 2>&1; }
 
+# need_build_tools [aarch64]: sets $linux_deps to the folder of the pinned compilers and libraries.
 need_build_tools() {
-  need_packages g++ pkg-config libgrpc++-dev libprotobuf-dev libabsl-dev protobuf-compiler \
-    protobuf-compiler-grpc libcli11-dev nlohmann-json3-dev googletest bazel-rules-cc bazel-skylib \
-    libpfm4-dev libtomlplusplus-dev grpc-proto libssl-dev libre2-dev libc-ares-dev zlib1g-dev \
-    libboost1.81-dev libsnappy-dev libelf-dev libsystemd-dev esbuild
+  # Bazel won't start without a compiler of this machine's, and tests build small programs with it.
+  need_packages g++ bazel-rules-cc bazel-skylib grpc-proto esbuild
+  linux_deps=$(tools/linux/install "${1:-x86_64}")
+  export CORECAST_LINUX_DEPS=$linux_deps
   need_bazel
 }
 
 # Exports CORECAST_WINDOWS_DEPS, where the cross-built libraries are.
 need_windows_tools() {
   local script=tools/build-windows-deps
-  need_packages g++-mingw-w64-x86-64-posix libz-mingw-w64-dev
+  need_packages g++-mingw-w64-x86-64-posix libz-mingw-w64-dev protobuf-compiler protobuf-compiler-grpc
   CORECAST_WINDOWS_DEPS=$cache/windows-deps-$(sha256sum <$script | cut -c1-12)
   export CORECAST_WINDOWS_DEPS
   [[ -e $CORECAST_WINDOWS_DEPS/complete ]] && return

@@ -39,7 +39,7 @@ stress_soak() {
   need_packages python3-pytest util-linux linux-perf
   lay_out_programs
   copy_outputs load_tools "$scratch/load"
-  cp "$scratch"/load/* "$scratch/workloads"
+  cp -r "$scratch"/load/* "$scratch/workloads"
   say "The soak"
   run_stress_tests -s tests/stress/test_soak.py
 }

@@ -17,5 +17,6 @@ cc_library(
         "//agent/host",
         "//agent/sources:source",
         "//common",
+        "//third_party:libpfm",
     ],
 )

@@ -1,6 +1,7 @@
 #include "client/gateway/http/client.h"
 
 #include <chrono>
+#include <cstdlib>
 
 #include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
@@ -31,6 +32,24 @@ std::optional<absl::Duration> ParseRetryAfter(const std::string& text) {
   return time - absl::Now();
 }
 
+// The bundled OpenSSL doesn't know where this distribution keeps them. As for any OpenSSL program,
+// SSL_CERT_FILE and SSL_CERT_DIR come first.
+void TrustSystemAuthorities(SSL_CTX* context) {
+  SSL_CTX_set_default_verify_paths(context);
+  if (std::getenv(X509_get_default_cert_dir_env()) == nullptr) {
+    SSL_CTX_load_verify_dir(context, "/etc/ssl/certs");
+  }
+  if (std::getenv(X509_get_default_cert_file_env()) == nullptr) {
+    for (const char* bundle : {"/etc/ssl/certs/ca-certificates.crt",  // Debian and Ubuntu.
+                               "/etc/pki/tls/certs/ca-bundle.crt",    // Red Hat and Amazon.
+                               "/etc/ssl/ca-bundle.pem",              // SUSE.
+                               "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"}) {
+      if (SSL_CTX_load_verify_file(context, bundle) == 1) break;
+    }
+  }
+  ERR_clear_error();
+}
+
 template <typename Stream>
 asio::awaitable<void> Exchange(Stream& stream, const PostRequest& request, PostAttempt& attempt) {
   attempt.began_sending = true;
@@ -58,7 +77,7 @@ class BeastClient final : public HttpClient {
     CORECAST_ASSIGN_OR_RETURN(auto context, MakeTlsContext(endpoint_.cert, endpoint_.key));
     context->set_verify_mode(asio::ssl::verify_peer);
     if (endpoint_.ca.empty()) {
-      SSL_CTX_set_default_verify_paths(context->native_handle());
+      TrustSystemAuthorities(context->native_handle());
     } else {
       CORECAST_ASSIGN_OR_RETURN(const auto authorities, ReadCertificates(endpoint_.ca));
       for (const Certificate& each : authorities) {

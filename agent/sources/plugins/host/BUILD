@@ -8,7 +8,15 @@ cc_binary(
         "host.cc",
         "system.h",
     ] + os_srcs("system"),
-    linkopts = per_os(windows = ["-municode"]),
+    linkopts = per_os(
+        # A plugin gets the system's own C++ runtime, and none of the bundled libraries.
+        linux = [
+            "-l:libstdc++.a",
+            "-static-libgcc",
+            "-Wl,--exclude-libs,ALL",
+        ],
+        windows = ["-municode"],
+    ),
     visibility = ["//visibility:public"],
     deps = [
         "//agent/sources/plugins:wire",
