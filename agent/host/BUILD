@@ -4,11 +4,19 @@ load("//tools:os.bzl", "per_os")
 cc_library(
     name = "host",
     srcs = per_os(
-        linux = ["sysfs_linux.cc"],
+        linux = [
+            "arm_cores_linux.cc",
+            "kernel_facts_linux.cc",
+            "sysfs_linux.cc",
+        ],
         windows = ["nt_host_windows.cc"],
     ),
     hdrs = ["host.h"] + per_os(
-        linux = ["sysfs.h"],
+        linux = [
+            "arm_cores.h",
+            "kernel_facts.h",
+            "sysfs.h",
+        ],
         windows = ["nt_host.h"],
     ),
     visibility = ["//agent:users"],

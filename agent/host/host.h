@@ -25,6 +25,7 @@ struct Host {
   std::vector<Cpu> cpus;  // By rising id, offline ones too. An index into this is a "row".
   bool simulated = false;
   bool is_p6 = false;  // See agent/catalog/p6.h.
+  bool is_arm = false;
 };
 
 // Finds the row of a CPU id.

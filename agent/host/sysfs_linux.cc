@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "agent/catalog/p6.h"
+#include "agent/host/arm_cores.h"
 #include "agent/host/sysfs.h"
 #include "common/file.h"
 #include "common/status_macros.h"
@@ -51,6 +52,25 @@ std::map<std::string, std::string> ReadCpuInfo(const fs::path& cpuinfo) {
                    absl::StripAsciiWhitespace(field.second));
   }
   return fields;
+}
+
+// Arm's device trees number the cores of each cluster from 0, so that strangers would pass for one
+// core's threads. A core then takes the number of its first CPU.
+void SeparateCores(const fs::path& cpu_root, std::vector<Cpu>& cpus) {
+  std::map<uint32_t, uint32_t> first_threads;                                // By CPU id.
+  std::map<std::pair<std::optional<uint32_t>, uint32_t>, uint32_t> holders;  // By socket and core.
+  bool clash = false;
+  for (const Cpu& cpu : cpus) {
+    if (!cpu.core) continue;
+    const auto threads =
+        ReadCpuList(cpu_root / absl::StrCat("cpu", cpu.id) / "topology/thread_siblings_list");
+    if (!threads.ok()) return;
+    const uint32_t first = first_threads[cpu.id] = threads->front();
+    clash |= holders.try_emplace({cpu.socket, *cpu.core}, first).first->second != first;
+  }
+  for (Cpu& cpu : cpus) {
+    if (clash && cpu.core) cpu.core = first_threads[cpu.id];
+  }
 }
 
 }  // namespace
@@ -98,6 +118,10 @@ absl::StatusOr<Host> DescribeLinuxHost(const fs::path& root) {
             .is_p6 = absl::SimpleAtoi(cpu["cpu family"], &family) &&
                      absl::SimpleAtoi(cpu["model"], &model) &&
                      IsP6(cpu["vendor_id"], family, model)};
+  if (cpu.contains("CPU implementer")) {
+    host.is_arm = true;
+    host.cpu_model = NameArmCores(ReadArmCores(root));
+  }
   for (const uint32_t id : ids) {
     const fs::path folder = cpu_root / absl::StrCat("cpu", id);
     host.cpus.push_back({.id = id,
@@ -105,6 +129,7 @@ absl::StatusOr<Host> DescribeLinuxHost(const fs::path& root) {
                          .core = ReadId(folder / "topology/core_id"),
                          .numa_node = FindNumaNode(folder)});
   }
+  SeparateCores(cpu_root, host.cpus);
   return host;
 }
 

@@ -67,6 +67,7 @@ absl::Status Catalog::CheckCountable(const Want& want) {
 std::vector<std::string> Catalog::DefaultEvents() {
   std::vector<std::string> events;
   for (const CounterDoc& doc : DefaultCounters()) {
+    if (doc.name == kTsc.name && machine_.host.is_arm) continue;
     Counter trial{.request = {std::string(doc.name)}};
     if (AskSources(trial) && !trial.info.scarce) events.push_back(trial.request.name);
   }

@@ -17,7 +17,7 @@ void RequireReasonIfKnown(const absl::Status& status) {
 
 CORECAST_FUZZER(Events) {
   // The test writes a PMU's description there.
-  static EventResolver resolver(std::filesystem::current_path(), /*is_p6=*/true);
+  static EventResolver resolver(std::filesystem::current_path(), {.is_p6 = true});
   DriverFacts facts;
   facts.info.usable_counters = kernel::kGeneralMask;
   facts.events = {{.name = "cycles", .id = 0x3c}, {.name = "inst_retired", .id = 0xc0}};

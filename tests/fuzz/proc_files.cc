@@ -2,7 +2,7 @@
 #include "agent/activity/proc/proc_files.h"
 #include "absl/strings/str_split.h"
 #include "agent/activity/owner.h"
-#include "agent/activity/proc/cgroup_tree.h"
+#include "agent/activity/proc/cgroup_mounts.h"
 #include "agent/host/sysfs.h"
 #include "agent/sources/os/proc_tables.h"
 #include "agent/sources/traps/processes.h"
@@ -39,8 +39,10 @@ CORECAST_FUZZER(ProcFiles) {
   ParseProcStat(input);
   FindKeyedNumber(input, "nr_throttled");
   OwnerOf(input);
-  ParseCgroupPaths(input).Best();
-  CgroupTree::FromMountInfo(input);
+  for (const CgroupVersion version : {CgroupVersion::kLegacy, CgroupVersion::kUnified}) {
+    HostCgroupPath("/pod/container", FindCgroupPath(input, version));
+    ParseCgroupMounts(input, version);
+  }
   RequireReason(ParseCpuList(input, "online").status());
   ReadAsProcess(input);
 }

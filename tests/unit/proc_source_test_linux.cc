@@ -1,3 +1,4 @@
+#include "agent/host/kernel_facts.h"
 #include "agent/host/sysfs.h"
 #include "agent/sources/os/proc_source.h"
 #include "tests/unit/fakes.h"
@@ -59,6 +60,19 @@ TEST_F(ProcSourceTest, InterruptsSurviveWrapsAndDevicesThatComeAndGo) {
   EXPECT_THAT(interrupts.totals(), ElementsAre(first + 10 + 200 + 3000, 1, 100));
 }
 
+TEST_F(ProcSourceTest, ArmsInterruptsIncludeThoseBetweenCpus) {
+  tree.Write("proc/interrupts",
+             "           CPU0       CPU2       \n"
+             " 11:        500         30     GICv3  27 Level     arch_timer\n"
+             " 23:          4          0     GICv3  23 Level     arm-pmu\n"
+             "IPI0:        20          1       Rescheduling interrupts\n"
+             "IPI1:      1000          2       Function call interrupts\n"
+             "Err:          7\n");
+  OpenEvents interrupts(*source, {{"interrupts"}}, 3);
+  ASSERT_OK(interrupts.Read());
+  EXPECT_THAT(interrupts.totals(), ElementsAre(1524, 33, std::nullopt));
+}
+
 TEST_F(ProcSourceTest, SoftirqsOfAnOfflineCpuAreAbsentThoughListed) {
   tree.Write("proc/softirqs", "     CPU0  CPU2  CPU5\n  TIMER:  7  0  9\n");
   tree.Write("sys/devices/system/cpu/online", "0,5\n");
@@ -91,6 +105,37 @@ TEST(LinuxHost, ListsPresentCpusWithWhatIsKnownOfThem) {
 
   tree.Write("sys/devices/system/cpu/present", "0-4096\n");
   EXPECT_THAT(Error(DescribeLinuxHost(tree.root())), HasSubstr("limit of 4096"));
+}
+
+TEST(LinuxHost, CoresOfTwoClustersAreNotOneCoresThreads) {
+  const FixtureTree tree;
+  tree.Write("sys/devices/system/cpu/present", "0-1\n");
+  const auto cores = [&tree](const std::string& first_siblings,
+                             const std::string& second_siblings) {
+    for (const std::string cpu : {"0", "1"}) {
+      const std::string folder = "sys/devices/system/cpu/cpu" + cpu + "/topology/";
+      tree.Write(folder + "core_id", "4\n");
+      tree.Write(folder + "thread_siblings_list", cpu == "0" ? first_siblings : second_siblings);
+    }
+    const Host host = DescribeLinuxHost(tree.root()).value();
+    return std::vector{host.cpus[0].core, host.cpus[1].core};
+  };
+  EXPECT_THAT(cores("0-1", "0-1"), ElementsAre(4, 4));
+  EXPECT_THAT(cores("0", "1"), ElementsAre(0, 1));
+}
+
+TEST(KernelFacts, AreReadFromProc) {
+  const FixtureTree tree;
+  EXPECT_FALSE(KernelFacts::Read(tree.root()).IsBefore(5, 10));
+  tree.Write("proc/sys/kernel/osrelease", "4.18.0-553.el8_10.x86_64\n");
+  tree.Write("proc/sys/kernel/cap_last_cap", "37\n");
+  tree.Write("proc/self/status", "CapPrm:\t0000000000000000\nCapEff:\t0000000000200000\n");
+  tree.Write("proc/self/uid_map", "         0          0 4294967295\n");
+  const KernelFacts facts = KernelFacts::Read(tree.root());
+  EXPECT_TRUE(facts.IsBefore(5, 0) && facts.IsBefore(4, 19) && !facts.IsBefore(4, 18));
+  EXPECT_TRUE(facts.PerfTakesAdmin() && facts.holds_admin && !facts.holds_bpf);
+  tree.Write("proc/self/uid_map", "         0       1000          1\n");
+  EXPECT_FALSE(KernelFacts::Read(tree.root()).holds_admin);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ cc_library(
     visibility = ["//agent:users"],
     deps = [
         "//agent/activity/proc",
+        "//agent/bpf",
         "//agent/sources/perf",
     ],
 )

@@ -27,7 +27,10 @@ class BpfCollector final : public ActivityCollector {
   BpfCollector(std::unique_ptr<BpfTracer> tracer, const std::vector<Cpu>& cpus,
                const std::vector<std::vector<SampledEvent>>& groups, PerfKernel& kernel)
       : tracer_(std::move(tracer)) {
-    for (const std::vector<SampledEvent>& events : groups) {
+    for (std::vector<SampledEvent> events : groups) {
+      std::erase_if(events, [this](const SampledEvent& event) {
+        return event.measure == kMeasureFaults && tracer_->counts_faults();
+      });
       sampled_.emplace_back(events, cpus, kernel, [this](ActivityMeasure measure, int32_t period) {
         return tracer_->LoadSampleProgram(measure, period);
       });
@@ -203,13 +206,20 @@ std::vector<std::vector<SampledEvent>> UsualSampledGroups(const Host& host,
   // Primes, so that no loop keeps step with them. A busy CPU takes some hundred samples a second.
   constexpr int32_t kWorkPeriod = 10'000'019;
   constexpr int32_t kMissPeriod = 50'021;
-  EventResolver resolver("/", host.is_p6);
+  EventResolver resolver("/", host);
   const auto sampled = [&](ActivityMeasure measure, int32_t period, const absl::Status& obstacle) {
-    return SampledEvent{
-        measure, period,
-        obstacle.ok() ? resolver.Resolve(std::string(kMeasureDocs[measure].name)) : obstacle};
+    const std::string name(kMeasureDocs[measure].name);
+    absl::StatusOr<PerfEvent> event = obstacle.ok() ? resolver.Resolve(name) : obstacle;
+    // On the CPUs that lack it, it would take its whole group with it.
+    const auto lacks_it = [&event](const Cpu& cpu) { return event->EncodingOn(cpu.id) == nullptr; };
+    if (measure == kMeasureCacheMisses && event.ok() && absl::c_any_of(host.cpus, lacks_it)) {
+      event = absl::FailedPreconditionError(
+          absl::StrCat("some types of core lack it; count ", name, " by CPU"));
+    }
+    return SampledEvent{measure, period, std::move(event)};
   };
-  return {{sampled(kMeasureMajorFaults, 1, absl::OkStatus())},
+  return {{sampled(kMeasureFaults, 1, absl::OkStatus()),
+           sampled(kMeasureMajorFaults, 1, absl::OkStatus())},
           {sampled(kMeasureCycles, kWorkPeriod, no_hardware),
            sampled(kMeasureInstructions, kWorkPeriod, no_hardware),
            sampled(kMeasureCacheMisses, kMissPeriod, no_hardware)}};
@@ -223,8 +233,12 @@ absl::StatusOr<std::unique_ptr<ActivityCollector>> MakeBpfCollector(
         "following context switches needs the host's pid namespace; run the container with "
         "--pid=host, or hostPID");
   }
-  CORECAST_ASSIGN_OR_RETURN(std::unique_ptr<BpfTracer> tracer, BpfTracer::Start(cpus, room));
-  return std::make_unique<BpfCollector>(std::move(tracer), cpus, groups, kernel);
+  absl::StatusOr<std::unique_ptr<BpfTracer>> tracer = BpfTracer::Start(cpus, room, RealBpfKernel());
+  if (!tracer.ok()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("following context switches needs BPF: ", tracer.status().message()));
+  }
+  return std::make_unique<BpfCollector>(*std::move(tracer), cpus, groups, kernel);
 }
 
 }  // namespace corecast

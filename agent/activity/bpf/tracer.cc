@@ -1,12 +1,7 @@
 #include "agent/activity/bpf/tracer.h"
 
-#include <sys/resource.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
-#include <system_error>
 #include <utility>
 
 #include "absl/memory/memory.h"
@@ -16,51 +11,15 @@
 namespace corecast {
 namespace {
 
-// The kernel insists on zeros in what a command doesn't use.
-struct BpfCall {
-  BpfCall() { std::memset(&attributes, 0, sizeof(attributes)); }
-  int Run(bpf_cmd command) {
-    return static_cast<int>(syscall(SYS_bpf, command, &attributes, sizeof(attributes)));
-  }
+// The kernel's own errno for a missing operation, which the C library doesn't know.
+constexpr int kNotSupported = 524;
 
-  bpf_attr attributes;
-};
-
-uint64_t AddressOf(const void* memory) { return reinterpret_cast<uintptr_t>(memory); }
-
-absl::Status BpfError(absl::string_view action) {
-  const int error = errno;
-  return absl::FailedPreconditionError(
-      error == EPERM
-          ? "following context switches needs BPF; run corecastd as root, with CAP_SYS_ADMIN, or "
-            "with CAP_BPF and CAP_PERFMON"
-          : absl::StrCat("cannot ", action, ": ", std::generic_category().message(error),
-                         "; following context switches needs Linux 5.10, with BPF"));
-}
-
-absl::StatusOr<UniqueFd> CreateMap(bpf_map_type type, size_t key_bytes, size_t value_bytes,
-                                   uint32_t entries) {
-  BpfCall call;
-  call.attributes.map_type = type;
-  call.attributes.key_size = key_bytes;
-  call.attributes.value_size = value_bytes;
-  call.attributes.max_entries = entries;
-  std::strcpy(call.attributes.map_name, "corecast");
-  UniqueFd map(call.Run(BPF_MAP_CREATE));
-  if (!map.valid()) return BpfError("make a BPF map");
-  return map;
-}
-
-absl::StatusOr<UniqueFd> LoadProgram(bpf_prog_type type, const BpfCode& code) {
-  BpfCall call;
-  call.attributes.prog_type = type;
-  call.attributes.insn_cnt = code.size();
-  call.attributes.insns = AddressOf(code.data());
-  call.attributes.license = AddressOf("Apache-2.0");
-  std::strcpy(call.attributes.prog_name, "corecast");
-  UniqueFd program(call.Run(BPF_PROG_LOAD));
-  if (!program.valid()) return BpfError("load a BPF program");
-  return program;
+bpf_attr RunOnCpu(const UniqueFd& program, uint32_t cpu) {
+  bpf_attr run = BlankBpfAttributes();
+  run.test.prog_fd = program.get();
+  run.test.flags = BPF_F_TEST_RUN_ON_CPU;
+  run.test.cpu = cpu;
+  return run;
 }
 
 }  // namespace
@@ -70,26 +29,19 @@ BpfTracer::Room BpfTracer::Room::For(size_t cpus) {
           .usages = std::clamp<uint32_t>(256 * cpus, 1 << 13, 1 << 17)};
 }
 
-absl::StatusOr<std::unique_ptr<BpfTracer>> BpfTracer::Start(const std::vector<Cpu>& cpus,
-                                                            Room room) {
-  // Linux 5.10 counts maps as locked memory.
-  const rlimit unlimited{RLIM_INFINITY, RLIM_INFINITY};
-  setrlimit(RLIMIT_MEMLOCK, &unlimited);
-  auto tracer = absl::WrapUnique(new BpfTracer(cpus, room));
+absl::StatusOr<std::unique_ptr<BpfTracer>> BpfTracer::Start(const std::vector<Cpu>& cpus, Room room,
+                                                            BpfKernel& kernel) {
+  auto tracer = absl::WrapUnique(new BpfTracer(cpus, room, kernel));
+  CORECAST_RETURN_IF_ERROR(tracer->CheckKernel());
   CORECAST_RETURN_IF_ERROR(tracer->CreateMaps());
   const BpfMaps maps = tracer->maps();
-  CORECAST_ASSIGN_OR_RETURN(tracer->flush_,
-                            LoadProgram(BPF_PROG_TYPE_RAW_TRACEPOINT, FlushProgram(maps)));
+  CORECAST_ASSIGN_OR_RETURN(tracer->flush_, tracer->loader_.LoadProgram(
+                                                BPF_PROG_TYPE_RAW_TRACEPOINT, FlushProgram(maps)));
   // In this order no entry outlives its task, and no sleep passes for a wait.
-  const std::pair<const char*, BpfCode> programs[] = {
-      {"sched_process_free", FreeTaskProgram(maps)},
-      {"page_fault_user", CountProgram(maps, kMeasureFaults, 1)},
-      {"page_fault_kernel", CountProgram(maps, kMeasureFaults, 1)},
-      {"sched_wakeup", WakeupProgram(maps)},
-      {"task_newtask", NewTaskProgram(maps)}};
-  for (const auto& [tracepoint, code] : programs) {
-    CORECAST_RETURN_IF_ERROR(tracer->Attach(tracepoint, code));
-  }
+  CORECAST_RETURN_IF_ERROR(tracer->Attach("sched_process_free", FreeTaskProgram(maps)));
+  CORECAST_RETURN_IF_ERROR(tracer->AttachToFaults());
+  CORECAST_RETURN_IF_ERROR(tracer->Attach("sched_wakeup", WakeupProgram(maps)));
+  CORECAST_RETURN_IF_ERROR(tracer->Attach("task_newtask", NewTaskProgram(maps)));
   if (!tracer->Attach("sched_switch", SwitchProgram(maps, /*has_state=*/true)).ok()) {
     CORECAST_RETURN_IF_ERROR(
         tracer->Attach("sched_switch", SwitchProgram(maps, /*has_state=*/false)));
@@ -103,33 +55,72 @@ BpfMaps BpfTracer::maps() const {
   return {cpu_map_.get(), thread_map_.get(), {usage_maps_[0].get(), usage_maps_[1].get()}};
 }
 
+// Running a program on a chosen CPU is the latest of the features that are used. It is tried before
+// the maps are made, so that an old kernel isn't mistaken for a lack of locked memory.
+absl::Status BpfTracer::CheckKernel() {
+  const auto too_old = [](const KernelFacts& facts) {
+    return absl::StrCat("it takes the BPF of Linux 5.10, and this is ", facts.release);
+  };
+  const bpf_insn nothing[] = {{BPF_ALU64 | BPF_MOV}, {BPF_JMP | BPF_EXIT}};
+  const absl::StatusOr<UniqueFd> program =
+      loader_.LoadProgram(BPF_PROG_TYPE_RAW_TRACEPOINT, nothing);
+  if (!program.ok()) {
+    const KernelFacts facts = kernel_.Facts();
+    if (!facts.IsBefore(5, 10)) return program.status();
+    return absl::FailedPreconditionError(absl::StrCat(
+        too_old(facts),
+        "; use a later kernel. If this one has that added: ", program.status().message()));
+  }
+  bpf_attr run = RunOnCpu(*program, cpus_.front().id);
+  const int error = -kernel_.Call(BPF_PROG_TEST_RUN, run);
+  if (error == 0 || error == ENXIO) return absl::OkStatus();
+  if (error != EINVAL && error != E2BIG && error != kNotSupported) {
+    return loader_.Error("run a BPF program on a CPU", error);
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat(too_old(kernel_.Facts()), "; use a later kernel"));
+}
+
 absl::Status BpfTracer::CreateMaps() {
-  CORECAST_ASSIGN_OR_RETURN(cpu_map_, CreateMap(BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
-                                                sizeof(BpfCpu), cpus_.back().id + 1));
-  CORECAST_ASSIGN_OR_RETURN(thread_map_, CreateMap(BPF_MAP_TYPE_HASH, sizeof(uint64_t),
-                                                   sizeof(BpfThread), room_.threads));
+  CORECAST_ASSIGN_OR_RETURN(cpu_map_, loader_.CreateMap(BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
+                                                        sizeof(BpfCpu), cpus_.back().id + 1));
+  CORECAST_ASSIGN_OR_RETURN(thread_map_, loader_.CreateMap(BPF_MAP_TYPE_HASH, sizeof(uint64_t),
+                                                           sizeof(BpfThread), room_.threads));
   for (UniqueFd& map : usage_maps_) {
-    CORECAST_ASSIGN_OR_RETURN(
-        map, CreateMap(BPF_MAP_TYPE_HASH, sizeof(BpfUsageKey), sizeof(BpfUsage), room_.usages));
+    CORECAST_ASSIGN_OR_RETURN(map, loader_.CreateMap(BPF_MAP_TYPE_HASH, sizeof(BpfUsageKey),
+                                                     sizeof(BpfUsage), room_.usages));
   }
   return absl::OkStatus();
 }
 
 absl::Status BpfTracer::Attach(const char* tracepoint, const BpfCode& code) {
   CORECAST_ASSIGN_OR_RETURN(const UniqueFd program,
-                            LoadProgram(BPF_PROG_TYPE_RAW_TRACEPOINT, code));
-  BpfCall call;
-  call.attributes.raw_tracepoint.name = AddressOf(tracepoint);
-  call.attributes.raw_tracepoint.prog_fd = program.get();
-  UniqueFd attachment(call.Run(BPF_RAW_TRACEPOINT_OPEN));
-  if (!attachment.valid()) return BpfError(absl::StrCat("attach to ", tracepoint));
-  attachments_.push_back(std::move(attachment));
+                            loader_.LoadProgram(BPF_PROG_TYPE_RAW_TRACEPOINT, code));
+  bpf_attr open = BlankBpfAttributes();
+  open.raw_tracepoint.name = BpfAddress(tracepoint);
+  open.raw_tracepoint.prog_fd = program.get();
+  const int attachment = kernel_.Call(BPF_RAW_TRACEPOINT_OPEN, open);
+  if (attachment == -ENOENT) {
+    return absl::NotFoundError(
+        absl::StrCat("the kernel has no tracepoint ", tracepoint, "; use one that has"));
+  }
+  if (attachment < 0) return loader_.Error(absl::StrCat("attach to ", tracepoint), -attachment);
+  attachments_.emplace_back(attachment);
   return absl::OkStatus();
+}
+
+absl::Status BpfTracer::AttachToFaults() {
+  const BpfCode code = CountProgram(maps(), kMeasureFaults, 1);
+  const absl::Status user = Attach("page_fault_user", code);
+  if (absl::IsNotFound(user)) return absl::OkStatus();
+  CORECAST_RETURN_IF_ERROR(user);
+  counts_faults_ = true;
+  return Attach("page_fault_kernel", code);
 }
 
 absl::StatusOr<UniqueFd> BpfTracer::LoadSampleProgram(ActivityMeasure measure,
                                                       int32_t period) const {
-  return LoadProgram(BPF_PROG_TYPE_PERF_EVENT, CountProgram(maps(), measure, period));
+  return loader_.LoadProgram(BPF_PROG_TYPE_PERF_EVENT, CountProgram(maps(), measure, period));
 }
 
 // Once a CPU has run the flush it is done with the old map: no interrupt comes within a switch.
@@ -145,23 +136,22 @@ absl::StatusOr<BpfHarvest> BpfTracer::Harvest() {
 
 absl::Status BpfTracer::Flush(size_t row, BpfHarvest& harvest) {
   const uint32_t id = cpus_[row].id;
-  BpfCall run;
-  run.attributes.test.prog_fd = flush_.get();
-  run.attributes.test.ctx_in = AddressOf(&phase_);
-  run.attributes.test.ctx_size_in = sizeof(phase_);
-  run.attributes.test.flags = BPF_F_TEST_RUN_ON_CPU;
-  run.attributes.test.cpu = id;
-  if (run.Run(BPF_PROG_TEST_RUN) != 0) {
-    const bool offline = errno == ENXIO;
-    return offline ? absl::OkStatus() : BpfError("run a BPF program on a CPU");
+  bpf_attr run = RunOnCpu(flush_, id);
+  run.test.ctx_in = BpfAddress(&phase_);
+  run.test.ctx_size_in = sizeof(phase_);
+  if (const int error = -kernel_.Call(BPF_PROG_TEST_RUN, run)) {
+    const bool offline = error == ENXIO;
+    return offline ? absl::OkStatus() : loader_.Error("run a BPF program on a CPU", error);
   }
-  if (run.attributes.test.retval == 0) return absl::OkStatus();
+  if (run.test.retval == 0) return absl::OkStatus();
   BpfCpu cpu{};
-  BpfCall lookup;
-  lookup.attributes.map_fd = cpu_map_.get();
-  lookup.attributes.key = AddressOf(&id);
-  lookup.attributes.value = AddressOf(&cpu);
-  if (lookup.Run(BPF_MAP_LOOKUP_ELEM) != 0) return BpfError("read a BPF map");
+  bpf_attr lookup = BlankBpfAttributes();
+  lookup.map_fd = cpu_map_.get();
+  lookup.key = BpfAddress(&id);
+  lookup.value = BpfAddress(&cpu);
+  if (const int error = -kernel_.Call(BPF_MAP_LOOKUP_ELEM, lookup)) {
+    return loader_.Error("read a BPF map", error);
+  }
   Amounts rise = {};
   for (size_t i = 0; i < kProcessMeasures; ++i) {
     rise[i] = cpu.overflow.amounts[i] - std::exchange(overflows_[row][i], cpu.overflow.amounts[i]);
@@ -177,16 +167,17 @@ absl::Status BpfTracer::Drain(const UniqueFd& map, BpfHarvest& harvest) {
     const size_t had = harvest.keys.size();
     harvest.keys.resize(had + kEntriesPerCall);
     harvest.usages.resize(had + kEntriesPerCall);
-    BpfCall call;
-    call.attributes.batch.map_fd = map.get();
-    call.attributes.batch.in_batch = first ? 0 : AddressOf(&place);
-    call.attributes.batch.out_batch = AddressOf(&place);
-    call.attributes.batch.keys = AddressOf(&harvest.keys[had]);
-    call.attributes.batch.values = AddressOf(&harvest.usages[had]);
-    call.attributes.batch.count = kEntriesPerCall;
-    const bool more = call.Run(BPF_MAP_LOOKUP_AND_DELETE_BATCH) == 0;
-    if (!more && errno != ENOENT) return BpfError("empty a BPF map");
-    harvest.keys.resize(had + call.attributes.batch.count);
+    bpf_attr call = BlankBpfAttributes();
+    call.batch.map_fd = map.get();
+    call.batch.in_batch = first ? 0 : BpfAddress(&place);
+    call.batch.out_batch = BpfAddress(&place);
+    call.batch.keys = BpfAddress(&harvest.keys[had]);
+    call.batch.values = BpfAddress(&harvest.usages[had]);
+    call.batch.count = kEntriesPerCall;
+    const int error = -kernel_.Call(BPF_MAP_LOOKUP_AND_DELETE_BATCH, call);
+    const bool more = error == 0;
+    if (!more && error != ENOENT) return loader_.Error("empty a BPF map", error);
+    harvest.keys.resize(had + call.batch.count);
     harvest.usages.resize(harvest.keys.size());
     if (!more) return absl::OkStatus();
   }

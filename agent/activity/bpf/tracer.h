@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "agent/activity/bpf/programs.h"
+#include "agent/bpf/loader.h"
 #include "agent/host/host.h"
 #include "common/unique_fd.h"
 
@@ -32,7 +33,11 @@ class BpfTracer {
   };
 
   // An error says what the service or the kernel lacks.
-  static absl::StatusOr<std::unique_ptr<BpfTracer>> Start(const std::vector<Cpu>& cpus, Room room);
+  static absl::StatusOr<std::unique_ptr<BpfTracer>> Start(const std::vector<Cpu>& cpus, Room room,
+                                                          BpfKernel& kernel);
+
+  // Only x86 has tracepoints for page faults.
+  bool counts_faults() const { return counts_faults_; }
 
   // A program for a perf event that samples `measure` with this period.
   absl::StatusOr<UniqueFd> LoadSampleProgram(ActivityMeasure measure, int32_t period) const;
@@ -41,17 +46,23 @@ class BpfTracer {
   absl::StatusOr<BpfHarvest> Harvest();
 
  private:
-  BpfTracer(const std::vector<Cpu>& cpus, Room room)
-      : cpus_(cpus), room_(room), overflows_(cpus.size()) {}
+  BpfTracer(const std::vector<Cpu>& cpus, Room room, BpfKernel& kernel)
+      : cpus_(cpus), room_(room), kernel_(kernel), overflows_(cpus.size()) {}
 
   BpfMaps maps() const;
+  absl::Status CheckKernel();
   absl::Status CreateMaps();
+  // NotFound if there is no such tracepoint.
   absl::Status Attach(const char* tracepoint, const BpfCode& code);
+  absl::Status AttachToFaults();
   absl::Status Flush(size_t row, BpfHarvest& harvest);
   absl::Status Drain(const UniqueFd& map, BpfHarvest& harvest);
 
   const std::vector<Cpu> cpus_;
   const Room room_;
+  BpfKernel& kernel_;
+  const BpfLoader loader_{kernel_, BpfLoader::Privilege::kBpfAndPerfmon};
+  bool counts_faults_ = false;
   UniqueFd cpu_map_;
   UniqueFd thread_map_;
   UniqueFd usage_maps_[2];

@@ -2,17 +2,15 @@
 
 #include <dirent.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <memory>
 #include <vector>
 
-#include "absl/algorithm/container.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "agent/activity/owner.h"
+#include "agent/activity/proc/cgroup_mounts.h"
 #include "agent/activity/proc/proc_files.h"
-#include "common/file.h"
 
 namespace corecast {
 namespace {
@@ -21,8 +19,13 @@ namespace {
 constexpr size_t kMostSearchedFolders = 20'000;
 constexpr int64_t kRestNsPerFolder = 10'000'000;
 
-bool ListsCpu(absl::string_view names) {
-  return absl::StrContains(absl::StrCat(",", names, ","), ",cpu,");
+const CgroupHierarchy& Hierarchy(CgroupVersion version) {
+  const auto find = [](CgroupVersion which) {
+    return new CgroupHierarchy(CgroupHierarchy::Find("/proc", getpid(), which, SeesAllCgroups()));
+  };
+  static const auto* const unified = find(CgroupVersion::kUnified);
+  static const auto* const legacy = find(CgroupVersion::kLegacy);
+  return version == CgroupVersion::kUnified ? *unified : *legacy;
 }
 
 std::optional<struct stat> StatOfFolder(const std::string& mount, const std::string& path) {
@@ -39,56 +42,24 @@ const std::string& CgroupPaths::Best() const {
   return legacy.empty() || IsWithinCgroup(unified, legacy) ? unified : legacy;
 }
 
-CgroupPaths ParseCgroupPaths(absl::string_view proc_pid_cgroup) {
-  CgroupPaths paths;
-  for (const absl::string_view line : absl::StrSplit(proc_pid_cgroup, '\n')) {
-    const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
-    // A path that begins with ".." is outside the service's cgroup namespace.
-    if (fields.size() < 3 || !absl::StartsWith(fields[2], "/") ||
-        IsWithinCgroup(fields[2], "/..")) {
-      continue;
-    }
-    if (fields[0] == "0") paths.unified = std::string(absl::StripSuffix(fields[2], " (deleted)"));
-    if (ListsCpu(fields[1])) paths.legacy = std::string(fields[2]);
-  }
-  return paths;
-}
-
-// In a container's namespace "/" is that container, which would pass for the host's root.
 CgroupPaths ReadCgroupPaths(uint32_t pid) {
-  static const bool is_hosts = SeesAllCgroups();
-  if (!is_hosts) return {};
-  return ParseCgroupPaths(ReadKernelFile(absl::StrCat("/proc/", pid, "/cgroup")).value_or(""));
-}
-
-CgroupTree CgroupTree::FromMountInfo(absl::string_view text) {
-  CgroupTree tree;
-  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    const std::pair<absl::string_view, absl::string_view> halves = absl::StrSplit(line, " - ");
-    const std::vector<absl::string_view> place = absl::StrSplit(halves.first, ' ');
-    const std::vector<absl::string_view> kind = absl::StrSplit(halves.second, ' ');
-    if (place.size() < 5 || kind.size() < 3 || place[3] != "/") continue;
-    if (kind[0] == "cgroup2" && tree.unified.empty()) tree.unified = std::string(place[4]);
-    if (kind[0] == "cgroup" && ListsCpu(kind[2]) && tree.legacy.empty()) {
-      tree.legacy = std::string(place[4]);
-    }
-  }
-  return tree;
+  const std::string text = ReadKernelFile(absl::StrCat("/proc/", pid, "/cgroup")).value_or("");
+  const auto path = [&text](CgroupVersion version) {
+    return HostCgroupPath(Hierarchy(version).namespace_root, FindCgroupPath(text, version));
+  };
+  return {path(CgroupVersion::kUnified), path(CgroupVersion::kLegacy)};
 }
 
 CgroupTree CgroupTree::OfThisMachine() {
-  if (!SeesAllCgroups()) return {};
-  constexpr size_t kMaxBytes = 64 << 20;
-  return FromMountInfo(ReadFile("/proc/self/mountinfo", kMaxBytes).value_or(""));
+  return {Hierarchy(CgroupVersion::kUnified).folder, Hierarchy(CgroupVersion::kLegacy).folder};
 }
 
 std::string CgroupTree::WhyNone() const {
-  if (!SeesAllCgroups()) {
-    return "the service sees only its own container's cgroups; run that with --cgroupns=host, or "
-           "as a privileged pod";
-  }
-  return unified.empty() && legacy.empty() ? "the service sees no cgroups; mount /sys/fs/cgroup"
-                                           : "";
+  if (!unified.empty() || !legacy.empty()) return "";
+  return SeesAllCgroups()
+             ? "the service sees no cgroups; mount /sys/fs/cgroup"
+             : "the service sees only its own container's cgroups; mount the host's /sys/fs/cgroup "
+               "anywhere in that, or run it with the host's pid namespace and CAP_SYS_PTRACE";
 }
 
 bool CgroupTree::Has(const std::string& path) const {
@@ -107,15 +78,15 @@ std::optional<ActiveProcess> CgroupTree::FindProcess(uint32_t pid) {
   return ActiveProcess{.pid = pid, .name = stat->name, .cgroup = ReadCgroupPaths(pid).Best()};
 }
 
-// A cgroup's id is its folder's inode number.
+// A cgroup's id is its folder's inode number; before Linux 5.5, only in its lower half.
 std::string CgroupNames::PathOf(uint64_t id, uint32_t pid, int64_t now_ns) {
   if (mount_.empty()) return "";
-  Name& name = names_[id];
+  Name& name = names_[static_cast<uint32_t>(id)];
   name.used_ns = now_ns;
   if (!name.path.empty() || name.searched) return name.path;
   const std::string guess = ReadCgroupPaths(pid).unified;
   if (const std::optional<struct stat> folder = StatOfFolder(mount_, guess);
-      folder && folder->st_ino == id) {
+      folder && static_cast<uint32_t>(folder->st_ino ^ id) == 0) {
     return name.path = guess.empty() ? "/" : guess;
   }
   if (now_ns < next_search_ns_) return "";
@@ -123,7 +94,7 @@ std::string CgroupNames::PathOf(uint64_t id, uint32_t pid, int64_t now_ns) {
   size_t folders_left = kMostSearchedFolders;
   Search("", now_ns, folders_left);
   next_search_ns_ = now_ns + (kMostSearchedFolders - folders_left) * kRestNsPerFolder;
-  return names_.at(id).path;
+  return names_.at(static_cast<uint32_t>(id)).path;
 }
 
 void CgroupNames::Search(const std::string& path, int64_t now_ns, size_t& folders_left) {
@@ -135,7 +106,8 @@ void CgroupNames::Search(const std::string& path, int64_t now_ns, size_t& folder
       const absl::string_view name = entry->d_name;
       if (entry->d_type != DT_DIR || name == "." || name == ".." || folders_left == 0) continue;
       --folders_left;
-      names_[entry->d_ino] = {children.emplace_back(absl::StrCat(path, "/", name)), now_ns};
+      names_[static_cast<uint32_t>(entry->d_ino)] = {
+          children.emplace_back(absl::StrCat(path, "/", name)), now_ns};
     }
   }
   for (const std::string& child : children) Search(child, now_ns, folders_left);

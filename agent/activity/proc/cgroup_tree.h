@@ -7,7 +7,6 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/string_view.h"
 #include "agent/activity/collector.h"
 
 namespace corecast {
@@ -20,15 +19,14 @@ struct CgroupPaths {
   std::string unified;  // Version 2.
   std::string legacy;   // Of version 1's cpu controller.
 };
-CgroupPaths ParseCgroupPaths(absl::string_view proc_pid_cgroup);
+// From the host's root, whatever the service's cgroup namespace.
 CgroupPaths ReadCgroupPaths(uint32_t pid);
 
 // The folders where those two hierarchies are mounted whole. Thread-safe.
 struct CgroupTree {
-  static CgroupTree FromMountInfo(absl::string_view text);
   static CgroupTree OfThisMachine();
 
-  std::string WhyNone() const;  // Empty if there is either, and it is the host's.
+  std::string WhyNone() const;  // Empty if there is either.
   bool Has(const std::string& path) const;
   bool HasLegacyCgroups() const;  // Besides the root.
   // As ActivityCollector's.
@@ -57,7 +55,7 @@ class CgroupNames {
   void Search(const std::string& path, int64_t now_ns, size_t& folders_left);
 
   const std::string mount_;
-  absl::flat_hash_map<uint64_t, Name> names_;
+  absl::flat_hash_map<uint32_t, Name> names_;  // By the lower half of the id.
   int64_t next_search_ns_ = 0;
 };
 

@@ -4,14 +4,15 @@
 
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "agent/catalog/modifiers.h"
 #include "agent/catalog/p6.h"
 #include "agent/sources/perf/generic_events.h"
-#include "agent/sources/perf/pfm.h"
 #include "common/status_macros.h"
 #include "common/text.h"
 
@@ -36,27 +37,6 @@ std::string TermsDescription(const SysfsPmu& pmu, absl::string_view terms) {
                       pmu.EventTerms(terms).value_or(std::string(terms)), ".");
 }
 
-absl::StatusOr<PerfEvent> EventOnPmu(const SysfsPmu& pmu, absl::string_view terms) {
-  const absl::string_view name = terms.substr(0, terms.find(','));
-  PerfEvent event{.unit = pmu.EventUnit(name),
-                  .scale = pmu.EventScale(name),
-                  .description = TermsDescription(pmu, terms),
-                  .kind = pmu.kind(),
-                  .has_selector = pmu.kind() == Kind::kCore};
-  PerfEncoding encoding;
-  const GenericEvent* generic = FindGenericEvent(terms);
-  if (pmu.kind() == Kind::kCore && !pmu.EventTerms(terms) && generic != nullptr &&
-      generic->type != PERF_TYPE_SOFTWARE) {
-    const uint64_t extended_type = pmu.cpus() ? uint64_t{pmu.type()} << PERF_PMU_TYPE_SHIFT : 0;
-    encoding = {generic->type, {generic->config | extended_type}};
-    event = {.unit = generic->unit, .description = generic->description, .kind = Kind::kCore};
-  } else {
-    CORECAST_ASSIGN_OR_RETURN(encoding, pmu.Encode(terms));
-  }
-  event.placements = {{encoding, pmu.cpus()}};
-  return event;
-}
-
 absl::Status Apply(const Modifiers& modifiers, PerfEvent& event) {
   if (modifiers.HasSelectorFields() && !event.has_selector) return NoSelector(event.name);
   for (auto& [encoding, cpus] : event.placements) {
@@ -71,10 +51,12 @@ absl::Status Apply(const Modifiers& modifiers, PerfEvent& event) {
 
 }  // namespace
 
-EventResolver::EventResolver(std::filesystem::path root, bool is_p6)
-    : root_(std::move(root)), is_p6_(is_p6), core_pmus_(SysfsPmu::All(root_)), tracepoints_(root_) {
-  std::erase_if(core_pmus_, [](const SysfsPmu& pmu) { return pmu.kind() != Kind::kCore; });
-}
+EventResolver::EventResolver(std::filesystem::path root, const Host& host)
+    : root_(std::move(root)),
+      is_p6_(host.is_p6),
+      is_arm_(host.is_arm),
+      cores_(root_, is_arm_),
+      tracepoints_(root_) {}
 
 absl::StatusOr<PerfEvent> EventResolver::Resolve(const std::string& text) {
   CORECAST_ASSIGN_OR_RETURN(const ModifiedEvent parts, SplitModifiers(text));
@@ -82,17 +64,28 @@ absl::StatusOr<PerfEvent> EventResolver::Resolve(const std::string& text) {
   if (absl::IsInvalidArgument(event.status())) return BadEvent(text, event.status().message());
   if (!event.ok()) return event;
   event->name = text;
+  if (is_arm_ && parts.modifiers.HasSelectorFields()) {
+    return BadEvent(text,
+                    "edge, invert, threshold and umask are fields of x86's counters; on Arm use u, "
+                    "k or h, or a field of the PMU, as in PMU/EVENT,FIELD=N/");
+  }
   CORECAST_RETURN_IF_ERROR(Apply(parts.modifiers, *event));
   return event;
 }
 
 absl::StatusOr<PerfEvent> EventResolver::ResolveName(const std::string& name) {
   if (const GenericEvent* generic = FindGenericEvent(name)) {
-    PerfEvent event{.unit = generic->unit, .description = generic->description};
-    const PerfEncoding encoding{generic->type, {generic->config}};
-    if (generic->type != PERF_TYPE_SOFTWARE) return ResolveOnCores(std::move(event), encoding);
-    event.placements = {{encoding}};
+    PerfEvent event{.unit = generic->unit, .description = cores_.Description(*generic)};
+    if (generic->type != PERF_TYPE_SOFTWARE) {
+      return ResolveOnCores(std::move(event),
+                            [&](const SysfsPmu& pmu) { return cores_.Encode(*generic, pmu); });
+    }
+    event.placements = {{{generic->type, {generic->config}}}};
     return event;
+  }
+  if (is_arm_ && name == kTsc.name) {
+    return absl::FailedPreconditionError(
+        "only x86 processors have a time-stamp counter; count cpu-clock");
   }
   const LockEvent* lock = FindEvent(kLockEvents, name);
   if (lock != nullptr || name == kTsc.name) {
@@ -117,49 +110,70 @@ absl::StatusOr<PerfEvent> EventResolver::ResolveName(const std::string& name) {
   if (absl::StrContains(name, '/')) return ResolveTerms(name);
   if (absl::string_view code = name; absl::ConsumePrefix(&code, "r")) {
     if (const auto raw = ParseEventNumber(absl::StrCat("0x", absl::StripPrefix(code, "0x")))) {
-      return ResolveOnCores({.description = "A raw event code.", .has_selector = true},
-                            {PERF_TYPE_RAW, {*raw}});
+      return ResolveCode({.description = "A raw event code."}, *raw);
     }
   }
   if (const P6Event* p6 = is_p6_ ? FindP6Event(name) : nullptr) {
-    return ResolveOnCores({.unit = std::string(p6->unit),
-                           .description = p6->DescriptionWithConstraint(),
-                           .has_selector = true},
-                          {PERF_TYPE_RAW, {p6->Selector()}});
+    return ResolveCode(
+        {.unit = std::string(p6->unit), .description = p6->DescriptionWithConstraint()},
+        p6->Selector());
   }
   const absl::string_view head = absl::string_view(name).substr(0, name.find(':'));
   if (FindGenericEvent(head) != nullptr || (is_p6_ && FindP6Event(head) != nullptr)) {
     return absl::InvalidArgumentError(
-        "unknown modifier; there are u, k, edge, invert, threshold=N and umask=N");
+        is_arm_ ? "unknown modifier; there are u, k and h"
+                : "unknown modifier; there are u, k, edge, invert, threshold=N and umask=N");
   }
   absl::StatusOr<PerfEvent> tracepoint = ResolveTracepoint(name, "");
   if (tracepoint.ok()) return tracepoint;
-  absl::StatusOr<PerfEvent> event = ResolveCoreAlias(name);
+  // Arm's manuals write the events in capitals, and sysfs doesn't.
+  absl::StatusOr<PerfEvent> event = ResolveCoreAlias(is_arm_ ? absl::AsciiStrToLower(name) : name);
   if (absl::IsNotFound(event.status())) event = ResolveModelSpecific(name);
   return absl::IsNotFound(event.status()) ? tracepoint : event;
 }
 
-absl::Status EventResolver::CheckCorePmu() const {
-  if (!core_pmus_.empty()) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      "the kernel found no performance monitoring unit (PMU); in a virtual machine, have the "
-      "hypervisor expose it");
+absl::StatusOr<PerfEvent> EventResolver::ResolveOnCores(
+    PerfEvent event,
+    absl::FunctionRef<absl::StatusOr<PerfEncoding>(const SysfsPmu&)> encode) const {
+  absl::Status first_error = cores_.CheckAny();
+  event.kind = Kind::kCore;
+  for (const SysfsPmu& pmu : cores_.all()) {
+    const absl::StatusOr<PerfEncoding> encoding = encode(pmu);
+    if (encoding.ok()) event.placements.push_back({*encoding, pmu.cpus()});
+    first_error.Update(encoding.status());
+  }
+  if (event.placements.empty()) return first_error;
+  return event;
 }
 
-// On a hybrid processor a raw event takes its PMU's type, and a generic one names it in its config.
-absl::StatusOr<PerfEvent> EventResolver::ResolveOnCores(PerfEvent event,
-                                                        const PerfEncoding& encoding) const {
-  CORECAST_RETURN_IF_ERROR(CheckCorePmu());
-  event.kind = Kind::kCore;
-  for (const SysfsPmu& pmu : core_pmus_) {
-    PerfEncoding own = encoding;
-    if (encoding.type == PERF_TYPE_RAW) {
-      own.type = pmu.type();
-    } else if (core_pmus_.size() > 1) {
-      own.config[0] |= uint64_t{pmu.type()} << PERF_PMU_TYPE_SHIFT;
-    }
-    event.placements.push_back({own, pmu.cpus()});
+absl::StatusOr<PerfEvent> EventResolver::ResolveCode(PerfEvent event, uint64_t code) const {
+  event.has_selector = true;
+  return ResolveOnCores(std::move(event), [&](const SysfsPmu& pmu) -> absl::StatusOr<PerfEncoding> {
+    CORECAST_RETURN_IF_ERROR(cores_.CheckCode(code, pmu));
+    return PerfEncoding{pmu.type(), {code}};
+  });
+}
+
+absl::StatusOr<PerfEvent> EventResolver::ResolveOnPmu(const SysfsPmu& pmu,
+                                                      absl::string_view terms) const {
+  const absl::string_view name = terms.substr(0, terms.find(','));
+  PerfEvent event{.unit = pmu.EventUnit(name),
+                  .scale = pmu.EventScale(name),
+                  .description = TermsDescription(pmu, terms),
+                  .kind = pmu.kind(),
+                  .has_selector = pmu.kind() == Kind::kCore};
+  PerfEncoding encoding;
+  const GenericEvent* generic = FindGenericEvent(terms);
+  if (pmu.kind() == Kind::kCore && !pmu.EventTerms(terms) && generic != nullptr &&
+      generic->type != PERF_TYPE_SOFTWARE) {
+    CORECAST_ASSIGN_OR_RETURN(encoding, cores_.Encode(*generic, pmu));
+    event = {
+        .unit = generic->unit, .description = cores_.Description(*generic), .kind = Kind::kCore};
+  } else {
+    CORECAST_ASSIGN_OR_RETURN(encoding, pmu.Encode(terms));
+    CORECAST_RETURN_IF_ERROR(cores_.CheckCode(encoding.config[0], pmu));
   }
+  event.placements = {{encoding, pmu.cpus()}};
   return event;
 }
 
@@ -169,20 +183,23 @@ absl::StatusOr<PerfEvent> EventResolver::ResolveTerms(absl::string_view name) co
     return absl::InvalidArgumentError("write PMU/TERMS/, and then modifiers such as u or k");
   }
   if (const std::optional<SysfsPmu> pmu = SysfsPmu::Find(root_, parts[0]))
-    return EventOnPmu(*pmu, parts[1]);
+    return ResolveOnPmu(*pmu, parts[1]);
   if (parts[0] != "cpu") return NotThisSource();
-  CORECAST_RETURN_IF_ERROR(CheckCorePmu());
-  return absl::InvalidArgumentError(absl::StrCat("each type of core here has its own PMU; write ",
-                                                 core_pmus_.front().name(), " or ",
-                                                 core_pmus_.back().name(), " in place of cpu"));
+  CORECAST_RETURN_IF_ERROR(cores_.CheckAny());
+  const std::string names = absl::StrJoin(
+      cores_.all(), " or ", [](std::string* out, const SysfsPmu& pmu) { out->append(pmu.name()); });
+  return absl::InvalidArgumentError(absl::StrCat(is_arm_
+                                                     ? "cpu is the PMU of x86, whose codes differ"
+                                                     : "each type of core here has its own PMU",
+                                                 "; write ", names, " in place of cpu"));
 }
 
 // Such as "mem-loads", on the types of core that name it.
 absl::StatusOr<PerfEvent> EventResolver::ResolveCoreAlias(const std::string& name) const {
   absl::StatusOr<PerfEvent> event = NotThisSource();
-  for (const SysfsPmu& pmu : core_pmus_) {
+  for (const SysfsPmu& pmu : cores_.all()) {
     if (!pmu.EventTerms(name)) continue;
-    CORECAST_ASSIGN_OR_RETURN(PerfEvent on_pmu, EventOnPmu(pmu, name));
+    CORECAST_ASSIGN_OR_RETURN(PerfEvent on_pmu, ResolveOnPmu(pmu, name));
     if (event.ok()) {
       event->placements.push_back(on_pmu.placements.front());
     } else {
@@ -193,18 +210,35 @@ absl::StatusOr<PerfEvent> EventResolver::ResolveCoreAlias(const std::string& nam
 }
 
 absl::StatusOr<PerfEvent> EventResolver::ResolveModelSpecific(const std::string& name) const {
-  CORECAST_ASSIGN_OR_RETURN(const PfmEvent found, EncodeWithPfm(name));
-  if (found.encoding.type == PERF_TYPE_RAW) CORECAST_RETURN_IF_ERROR(CheckCorePmu());
-  // A model's codes are right only for the PMU that libpfm4 chose.
+  CORECAST_ASSIGN_OR_RETURN(const std::vector<PfmEvent> found, EncodeWithPfm(name));
+  const PfmEvent& first = found.front();
+  if (!first.core_table.empty()) return ResolveFromCoreTables(found);
   for (const SysfsPmu& pmu : SysfsPmu::All(root_)) {
-    if (pmu.type() != found.encoding.type) continue;
-    return PerfEvent{.description = found.description,
+    // libpfm4 gives the cores' type for some PMUs that it can't find.
+    if (pmu.type() != first.encoding.type || pmu.kind() == Kind::kCore) continue;
+    return PerfEvent{.description = first.description,
                      .kind = pmu.kind(),
-                     .has_selector = pmu.kind() == Kind::kCore,
-                     .placements = {{found.encoding, pmu.cpus()}}};
+                     .placements = {{first.encoding, pmu.cpus()}}};
   }
   return absl::FailedPreconditionError(
       "the kernel doesn't drive this event's PMU; load its module");
+}
+
+absl::StatusOr<PerfEvent> EventResolver::ResolveFromCoreTables(
+    const std::vector<PfmEvent>& found) const {
+  const auto encode = [&](const SysfsPmu& pmu) -> absl::StatusOr<PerfEncoding> {
+    for (const PfmEvent& each : found) {
+      if (!cores_.Fits(each.core_table, pmu)) continue;
+      CORECAST_RETURN_IF_ERROR(cores_.CheckCode(each.encoding.config[0], pmu));
+      PerfEncoding encoding = each.encoding;
+      encoding.type = pmu.type();
+      return encoding;
+    }
+    return absl::FailedPreconditionError(
+        absl::StrCat("it is an event of ", found.front().core_table,
+                     " cores, and no PMU here is theirs alone; see `corecast events`"));
+  };
+  return ResolveOnCores({.description = found.front().description, .has_selector = true}, encode);
 }
 
 absl::StatusOr<PerfEvent> EventResolver::ResolveTracepoint(absl::string_view name,
@@ -227,10 +261,10 @@ std::vector<std::string> EventResolver::NamesToTry() {
 
 std::vector<CatalogEntry> EventResolver::ListedEvents() {
   std::vector<CatalogEntry> entries;
-  const bool has_pmu = CheckCorePmu().ok();
+  const bool has_pmu = cores_.CheckAny().ok();
   if (has_pmu) {
-    entries.push_back(
-        {"r00c0", "events", "An example of a raw code: r and the event selector in hexadecimal."});
+    entries.push_back({is_arm_ ? "r0011" : "r00c0", "events",
+                       "An example of a raw code: r and the event's code in hexadecimal."});
   }
   if (is_p6_) {
     for (const P6Event& event : P6Events()) {
@@ -238,9 +272,9 @@ std::vector<CatalogEntry> EventResolver::ListedEvents() {
                          event.DescriptionWithConstraint(), has_pmu});
     }
   }
-  for (CatalogEntry& entry : PfmCatalog()) {
-    entry.countable = has_pmu;
-    entries.push_back(std::move(entry));
+  for (const auto& [name, event] : PfmCatalog()) {
+    entries.push_back({name, "events", event.description,
+                       event.core_table.empty() ? has_pmu : ResolveFromCoreTables({event}).ok()});
   }
   for (const SysfsPmu& pmu : SysfsPmu::All(root_)) {
     for (const std::string& event : pmu.EventNames()) {

@@ -5,9 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "agent/host/host.h"
+#include "agent/sources/perf/core_pmus.h"
 #include "agent/sources/perf/perf_event.h"
-#include "agent/sources/perf/sysfs_pmu.h"
+#include "agent/sources/perf/pfm.h"
 #include "agent/sources/perf/tracepoints.h"
 #include "agent/sources/source.h"
 
@@ -16,8 +19,8 @@ namespace corecast {
 // Turns events, as perf and libpfm4 write them, into encodings. It opens none. Not thread-safe.
 class EventResolver {
  public:
-  // `root` is the folder that holds sys/.
-  EventResolver(std::filesystem::path root, bool is_p6);
+  // `root` is the folder that holds sys/ and proc/.
+  EventResolver(std::filesystem::path root, const Host& host);
 
   // NotFound if the name is unknown, InvalidArgument if it is malformed, and FailedPrecondition if
   // this machine lacks the PMU or the file system that it needs.
@@ -28,23 +31,27 @@ class EventResolver {
   // All other events that this machine names.
   std::vector<CatalogEntry> ListedEvents();
 
-  // An error unless the kernel drives the cores' counters. It needs no privilege, so that a
-  // missing PMU isn't blamed on a missing permission.
-  absl::Status CheckCorePmu() const;
-
+  const CorePmus& cores() const { return cores_; }
   Tracepoints& tracepoints() { return tracepoints_; }
 
  private:
   absl::StatusOr<PerfEvent> ResolveName(const std::string& name);
-  absl::StatusOr<PerfEvent> ResolveOnCores(PerfEvent event, const PerfEncoding& encoding) const;
+  // On each type of core for which `encode` gives no error. If there is none, the first error.
+  absl::StatusOr<PerfEvent> ResolveOnCores(
+      PerfEvent event,
+      absl::FunctionRef<absl::StatusOr<PerfEncoding>(const SysfsPmu&)> encode) const;
+  absl::StatusOr<PerfEvent> ResolveCode(PerfEvent event, uint64_t code) const;
+  absl::StatusOr<PerfEvent> ResolveOnPmu(const SysfsPmu& pmu, absl::string_view terms) const;
   absl::StatusOr<PerfEvent> ResolveTerms(absl::string_view name) const;
   absl::StatusOr<PerfEvent> ResolveCoreAlias(const std::string& name) const;
   absl::StatusOr<PerfEvent> ResolveModelSpecific(const std::string& name) const;
+  absl::StatusOr<PerfEvent> ResolveFromCoreTables(const std::vector<PfmEvent>& found) const;
   absl::StatusOr<PerfEvent> ResolveTracepoint(absl::string_view name, absl::string_view filter);
 
   const std::filesystem::path root_;
   const bool is_p6_;
-  std::vector<SysfsPmu> core_pmus_;
+  const bool is_arm_;
+  const CorePmus cores_;
   Tracepoints tracepoints_;
 };
 

@@ -52,7 +52,7 @@ struct PerfEvent {
   std::optional<double> scale;  // How much of `unit` a step is, if not 1.
   std::string description;
   Kind kind = Kind::kSoftware;
-  bool has_selector = false;  // Whether config[0] is an x86 event selector.
+  bool has_selector = false;  // Whether config[0] is a core's own code: on x86, a selector.
   std::vector<Placement> placements;
 };
 

@@ -20,12 +20,22 @@ Absence AbsenceFor(int error) {
   return Absence::kSourceFailed;
 }
 
-std::string CauseAndRemedy(int error) {
+const char* WhyDenied(const KernelFacts& facts) {
+  if (facts.MayUsePerf()) {
+    return "it is forbidden although the service has the privilege; have its seccomp filter, "
+           "security module or the kernel's lockdown allow perf_event_open";
+  }
+  return facts.has_split_capabilities
+             ? "permission denied; run corecastd as root or with CAP_PERFMON "
+               "(CAP_SYS_ADMIN if kernel.perf_event_paranoid is above 2)"
+             : "permission denied; run corecastd as root or with CAP_SYS_ADMIN";
+}
+
+std::string CauseAndRemedy(int error, PerfKernel& kernel) {
   switch (error) {
     case EACCES:
     case EPERM:
-      return "permission denied; run corecastd as root or with CAP_PERFMON "
-             "(CAP_SYS_ADMIN if kernel.perf_event_paranoid is above 2)";
+      return WhyDenied(kernel.Facts());
     case EMFILE:
     case ENFILE:
       return "out of file descriptors; raise the service's limit (ulimit -n, LimitNOFILE)";
@@ -43,9 +53,9 @@ std::string CauseAndRemedy(int error) {
   }
 }
 
-absl::Status OpenError(const PerfEvent& event, uint32_t cpu, int error) {
-  return absl::FailedPreconditionError(
-      absl::StrCat("cannot count ", event.name, " on CPU ", cpu, ": ", CauseAndRemedy(error)));
+absl::Status OpenError(const PerfEvent& event, uint32_t cpu, int error, PerfKernel& kernel) {
+  return absl::FailedPreconditionError(absl::StrCat("cannot count ", event.name, " on CPU ", cpu,
+                                                    ": ", CauseAndRemedy(error, kernel)));
 }
 
 // The events on one CPU. The kernel never revives events after their CPU has been offline, so
@@ -73,11 +83,12 @@ class CpuGroup {
                 " exists on other CPUs only: another type of core, or one for each socket"));
       }
       const int fd = kernel_.Open(*encoding, cpu_, fds_.empty() ? -1 : fds_.front());
-      if (fd < 0) return Fail(AbsenceFor(-fd), OpenError(event, cpu_, -fd).message());
+      if (fd < 0) return Fail(AbsenceFor(-fd), OpenError(event, cpu_, -fd, kernel_).message());
       fds_.push_back(fd);
     }
     if (const int result = kernel_.Enable(fds_.front()); result < 0) {
-      return Fail(Absence::kSourceFailed, OpenError(events_.front(), cpu_, -result).message());
+      return Fail(Absence::kSourceFailed,
+                  OpenError(events_.front(), cpu_, -result, kernel_).message());
     }
     carried_ = totals_;
   }
@@ -101,7 +112,7 @@ class CpuGroup {
     if (count < 0) {
       absence_ = Absence::kSourceFailed;
       detail_ = absl::StrCat("cannot read ", events_.front().name, " on CPU ", cpu_, ": ",
-                             CauseAndRemedy(-count));
+                             CauseAndRemedy(-count, kernel_));
       return false;
     }
     // Going offline breaks the group up and stops its clock.
@@ -213,8 +224,8 @@ absl::Status TryPerfEvent(const PerfEvent& event, const std::vector<Cpu>& cpus,
       kernel.Close(fd);
       return absl::OkStatus();
     }
-    if (AbsenceFor(-fd) == Absence::kSourceFailed) return OpenError(event, cpu.id, -fd);
-    if (fd != -ENODEV) first_error.Update(OpenError(event, cpu.id, -fd));
+    if (AbsenceFor(-fd) == Absence::kSourceFailed) return OpenError(event, cpu.id, -fd, kernel);
+    if (fd != -ENODEV) first_error.Update(OpenError(event, cpu.id, -fd, kernel));
   }
   first_error.Update(absl::FailedPreconditionError(absl::StrCat(
       "cannot count ", event.name, ": the CPUs that have it are offline; bring one online")));

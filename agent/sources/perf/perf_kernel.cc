@@ -1,6 +1,7 @@
 #include "agent/sources/perf/perf_kernel.h"
 
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -66,12 +67,14 @@ class SystemCalls final : public PerfKernel {
 
   std::optional<KnownWork> CountKnownWork() override {
     constexpr uint64_t kLoops = 1'000'000;
-    const auto open_for_thread = [](uint64_t config, int leader) {
+    // By the CPU, the kernel chooses among the PMUs of Arm's big and little cores.
+    const int cpu = sched_getcpu();
+    const auto open_for_thread = [cpu](uint64_t config, int leader) {
       return UniqueFd(OpenEvent({.type = PERF_TYPE_HARDWARE,
                                  .config = {config},
                                  .exclude_kernel = true,
                                  .exclude_hypervisor = true},
-                                0, -1, leader));
+                                0, cpu, leader));
     };
     const UniqueFd cycles = open_for_thread(PERF_COUNT_HW_CPU_CYCLES, -1);
     if (!cycles.valid()) return std::nullopt;
@@ -83,6 +86,8 @@ class SystemCalls final : public PerfKernel {
     return KnownWork{
         .expected_instructions = 2 * kLoops, .instructions = words[4], .cycles = words[3]};
   }
+
+  KernelFacts Facts() override { return KernelFacts::Read("/"); }
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/types/span.h"
+#include "agent/host/kernel_facts.h"
 #include "agent/sources/perf/perf_event.h"
 
 namespace corecast {
@@ -36,6 +37,8 @@ class PerfKernel {
   // Runs on the calling thread for about a millisecond. Unset if the counters weren't to be had
   // for all of that time.
   virtual std::optional<KnownWork> CountKnownWork() = 0;
+
+  virtual KernelFacts Facts() = 0;
 };
 
 PerfKernel& RealPerfKernel();

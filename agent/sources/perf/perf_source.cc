@@ -5,7 +5,6 @@
 
 #include <utility>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "agent/sources/perf/event_resolver.h"
@@ -49,7 +48,11 @@ std::string Judge(const KnownWork& work) {
 class PerfSource final : public Source {
  public:
   PerfSource(const Host& host, PerfKernel& kernel, const std::filesystem::path& root)
-      : cpus_(host.cpus), kernel_(kernel), root_(root), resolver_(root, host.is_p6) {}
+      : cpus_(host.cpus),
+        is_arm_(host.is_arm),
+        kernel_(kernel),
+        root_(root),
+        resolver_(root, host) {}
 
   absl::string_view name() const override { return "perf"; }
 
@@ -123,6 +126,7 @@ class PerfSource final : public Source {
   void DiagnoseHardware(const std::string& grant, std::vector<Finding>& findings);
 
   const std::vector<Cpu> cpus_;
+  const bool is_arm_;
   PerfKernel& kernel_;
   const std::filesystem::path root_;
   EventResolver resolver_;
@@ -136,22 +140,22 @@ Finding FindingFrom(const char* subject, const absl::Status& status, const std::
           status.ok() ? "" : fix};
 }
 
-std::vector<Finding> PerfSource::Diagnose() {
+// Not setcap: a program with file capabilities can't find its libraries by $ORIGIN.
+std::string CommandWithPrivilege(const KernelFacts& facts) {
   std::error_code ignored;
   const std::string program = absl::StrReplaceAll(
       Printable(std::filesystem::read_symlink("/proc/self/exe", ignored).native()),
       {{"'", R"('\'')"}});
+  const char* const capability = facts.PerfTakesAdmin() ? "+sys_admin" : "+perfmon";
+  return absl::StrCat("sudo -E setpriv --reuid ", geteuid(), " --regid ", getegid(),
+                      " --clear-groups --inh-caps ", capability, " --ambient-caps ", capability,
+                      " '", program, "'  # start it so, with its flags");
+}
+
+std::vector<Finding> PerfSource::Diagnose() {
   const absl::Status allowed = Check();
-  // Levels above 2 are Debian's and Ubuntu's own, and CAP_PERFMON doesn't pass them.
-  int paranoia = 0;
-  const bool restricted =
-      absl::SimpleAtoi(ReadValueFile(root_ / "proc/sys/kernel/perf_event_paranoid").value_or(""),
-                       &paranoia) &&
-      paranoia > 2;
-  const std::string grant =
-      allowed.ok() ? ""
-                   : absl::StrCat("sudo setcap ", restricted ? "cap_sys_admin" : "cap_perfmon",
-                                  "=ep '", program, "'  # then restart it");
+  const KernelFacts facts = kernel_.Facts();
+  const std::string grant = allowed.ok() || facts.MayUsePerf() ? "" : CommandWithPrivilege(facts);
   std::vector<Finding> findings = {
       FindingFrom("software events", allowed, "context switches, page faults and the like", grant)};
   DiagnoseHardware(grant, findings);
@@ -179,10 +183,11 @@ std::vector<Finding> PerfSource::Diagnose() {
 }
 
 void PerfSource::DiagnoseHardware(const std::string& grant, std::vector<Finding>& findings) {
-  const std::string expose = "qemu-system-x86_64 -cpu host,pmu=on ...  # on the hypervisor";
+  const std::string expose = absl::StrCat("qemu-system-", is_arm_ ? "aarch64" : "x86_64",
+                                          " -cpu host,pmu=on ...  # on the hypervisor");
   const absl::Status cycles = Describe({std::string(kCycles.name)}).status();
   findings.push_back(FindingFrom("hardware counters", cycles, "cycles can be counted",
-                                 resolver_.CheckCorePmu().ok() ? grant : expose));
+                                 resolver_.cores().CheckAny().ok() ? grant : expose));
   if (!cycles.ok()) return;
   const std::string verdict = SelfTest().value_or("the counters were too busy to test; try again");
   findings.push_back({"PMU self-test", verdict.empty(),
@@ -190,11 +195,9 @@ void PerfSource::DiagnoseHardware(const std::string& grant, std::vector<Finding>
                       verdict.empty() || !SelfTest() ? "" : expose});
   const std::string model = PfmCoreModel();
   findings.push_back({"model-specific events", !model.empty(),
-                      model.empty()
-                          ? "libpfm4 doesn't know this processor, or isn't installed; generic "
-                            "events, the PMU's own and raw codes still work"
-                          : absl::StrCat("libpfm4 knows this as ", model),
-                      model.empty() ? "sudo apt-get install libpfm4" : ""});
+                      model.empty() ? "libpfm4 doesn't know this processor; generic "
+                                      "events, the PMU's own and raw codes still work"
+                                    : absl::StrCat("libpfm4 knows this as ", model)});
   if (ReadValueFile(root_ / "proc/sys/kernel/nmi_watchdog").value_or("0") != "0") {
     findings.push_back({"NMI watchdog", true, "it holds one hardware counter on each CPU",
                         "sudo sysctl kernel.nmi_watchdog=0"});

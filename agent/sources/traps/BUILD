@@ -9,6 +9,7 @@ cc_library(
     target_compatible_with = LINUX,
     visibility = ["//agent:users"],
     deps = [
+        "//agent/bpf",
         "//agent/host",
         "//agent/sources:source",
         "//agent/sources/hooks:matching",

@@ -10,6 +10,10 @@
 #include "absl/strings/match.h"
 
 namespace corecast {
+
+// The linker defines it.
+extern const Elf64_Ehdr kOwnElfHeader asm("__ehdr_start") __attribute__((visibility("hidden")));
+
 namespace {
 
 // libelf reads a table whole, and a sparse file can claim any size.
@@ -87,6 +91,10 @@ absl::StatusOr<ElfFunctions> FindElfFunctions(const UniqueFd& file,
   size_t segment_count = 0;
   if (segments == nullptr || elf_getphdrnum(elf.get(), &segment_count) != 0) {
     return absl::FailedPreconditionError("it is no 64-bit ELF program or library");
+  }
+  // The kernel would take the trap, and it would count nothing.
+  if (elf64_getehdr(elf.get())->e_machine != kOwnElfHeader.e_machine) {
+    return absl::FailedPreconditionError("it is built for another kind of processor");
   }
   ElfFunctions found;
   for (const uint32_t type : {SHT_DYNSYM, SHT_SYMTAB}) {

@@ -3,47 +3,36 @@
 // each CPU, and a new thread can't inherit one.
 #include "agent/sources/traps/trap_kernel.h"
 
-#include <linux/bpf.h>
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
-#include <cstring>
-#include <iterator>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "agent/bpf/loader.h"
+#include "common/status_macros.h"
 
 namespace corecast {
 namespace {
 
-// The kernel fills in a value for each CPU that it could ever have: on x86, at most this many.
+// The kernel fills in a value for each CPU that it could ever have: at most this many.
 constexpr size_t kMaxKernelCpus = 8192;
 
-absl::Status TrapError(int error, absl::string_view action) {
-  if (error == EPERM || error == EACCES) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(action, ": permission denied; run corecastd as root or with CAP_SYS_ADMIN"));
-  }
+BpfLoader Loader() { return {RealBpfKernel(), BpfLoader::Privilege::kAdmin}; }
+
+absl::Status TrapError(int error) {
+  constexpr int kNotSupported = 524;  // The kernel's own, which the C library doesn't know.
   if (error == ESRCH) return absl::NotFoundError("the process has ended");
-  return absl::FailedPreconditionError(
-      absl::StrCat(action, ": ", std::generic_category().message(error)));
+  if (error == kNotSupported) {
+    return absl::FailedPreconditionError(
+        "the kernel can't put a trap on its first instruction; count another function");
+  }
+  return Loader().Error("set a trap", error);
 }
 
-// The kernel insists on zeros in what a command doesn't use.
-bpf_attr ZeroedAttributes() {
-  bpf_attr attributes;
-  std::memset(&attributes, 0, sizeof(attributes));
-  return attributes;
-}
-
-int Bpf(bpf_cmd command, const bpf_attr& attributes) {
-  return static_cast<int>(syscall(SYS_bpf, command, &attributes, sizeof(attributes)));
-}
-
-UniqueFd LoadCountingProgram(const UniqueFd& array) {
+absl::StatusOr<UniqueFd> LoadCountingProgram(const UniqueFd& array) {
   const bpf_insn program[] = {
       // r0 = this CPU's element 0.
       {BPF_ST | BPF_MEM | BPF_W, BPF_REG_10, 0, -4, 0},
@@ -60,12 +49,7 @@ UniqueFd LoadCountingProgram(const UniqueFd& array) {
       {BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, 0},
       {BPF_JMP | BPF_EXIT, 0, 0, 0, 0},
   };
-  bpf_attr load = ZeroedAttributes();
-  load.prog_type = BPF_PROG_TYPE_KPROBE;
-  load.insn_cnt = std::size(program);
-  load.insns = reinterpret_cast<uintptr_t>(program);
-  load.license = reinterpret_cast<uintptr_t>("Apache-2.0");
-  return UniqueFd(Bpf(BPF_PROG_LOAD, load));
+  return Loader().LoadProgram(BPF_PROG_TYPE_KPROBE, program);
 }
 
 class BpfCounter final : public TrapCounter {
@@ -84,7 +68,7 @@ class BpfCounter final : public TrapCounter {
         syscall(SYS_perf_event_open, &event, site.pid ? static_cast<pid_t>(*site.pid) : -1,
                 site.pid ? -1 : sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC)));
     if (!trap.valid() || ioctl(trap.get(), PERF_EVENT_IOC_SET_BPF, program_.get()) != 0) {
-      return TrapError(errno, "the kernel refuses");
+      return TrapError(errno);
     }
     return trap;
   }
@@ -93,11 +77,13 @@ class BpfCounter final : public TrapCounter {
     const uint32_t key = 0;
     uint64_t counts[kMaxKernelCpus];
     std::fill_n(counts, cpu_ids_, 0);
-    bpf_attr lookup = ZeroedAttributes();
+    bpf_attr lookup = BlankBpfAttributes();
     lookup.map_fd = array_.get();
-    lookup.key = reinterpret_cast<uintptr_t>(&key);
-    lookup.value = reinterpret_cast<uintptr_t>(counts);
-    if (Bpf(BPF_MAP_LOOKUP_ELEM, lookup) != 0) return TrapError(errno, "cannot read the counts");
+    lookup.key = BpfAddress(&key);
+    lookup.value = BpfAddress(counts);
+    if (const int error = -RealBpfKernel().Call(BPF_MAP_LOOKUP_ELEM, lookup)) {
+      return Loader().Error("read the counts", error);
+    }
     return std::vector(counts, counts + cpu_ids_);
   }
 
@@ -107,18 +93,13 @@ class BpfCounter final : public TrapCounter {
   const size_t cpu_ids_;
 };
 
-class BpfKernel final : public TrapKernel {
+class BpfTraps final : public TrapKernel {
   absl::StatusOr<std::unique_ptr<TrapCounter>> NewCounter(uint32_t cpu_ids) override {
-    if (cpu_ids > kMaxKernelCpus) return TrapError(E2BIG, "cannot count on so many CPUs");
-    bpf_attr create = ZeroedAttributes();
-    create.map_type = BPF_MAP_TYPE_PERCPU_ARRAY;
-    create.key_size = sizeof(uint32_t);
-    create.value_size = sizeof(uint64_t);
-    create.max_entries = 1;
-    UniqueFd array(Bpf(BPF_MAP_CREATE, create));
-    if (!array.valid()) return TrapError(errno, "cannot make a BPF counter");
-    UniqueFd program = LoadCountingProgram(array);
-    if (!program.valid()) return TrapError(errno, "cannot load a BPF program");
+    if (cpu_ids > kMaxKernelCpus) return Loader().Error("count on so many CPUs", E2BIG);
+    CORECAST_ASSIGN_OR_RETURN(
+        UniqueFd array,
+        Loader().CreateMap(BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t), sizeof(uint64_t), 1));
+    CORECAST_ASSIGN_OR_RETURN(UniqueFd program, LoadCountingProgram(array));
     return std::make_unique<BpfCounter>(std::move(array), std::move(program), cpu_ids);
   }
 };
@@ -126,7 +107,7 @@ class BpfKernel final : public TrapKernel {
 }  // namespace
 
 TrapKernel& RealTrapKernel() {
-  static auto* const kernel = new BpfKernel;
+  static auto* const kernel = new BpfTraps;
   return *kernel;
 }
 

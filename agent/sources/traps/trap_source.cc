@@ -73,6 +73,19 @@ std::set<std::string> FindKernelFunctions(const std::filesystem::path& kallsyms,
   return names;
 }
 
+// A system call's function is named after the processor.
+absl::Status NoKernelFunction(const std::filesystem::path& kallsyms, HookSpec spec) {
+  const std::string cause = absl::StrCat("the kernel has no function ", Quoted(spec.function));
+  if (const size_t call = spec.function.find("sys_"); call != std::string::npos) {
+    spec.function = absl::StrCat("__*64_", spec.function.substr(call));
+    if (const std::set<std::string> own = FindKernelFunctions(kallsyms, spec); own.size() == 1) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(cause, "; did you mean ", Quoted(*own.begin()), "?"));
+    }
+  }
+  return absl::FailedPreconditionError(absl::StrCat(cause, "; /proc/kallsyms lists them"));
+}
+
 class TrapSource final : public Source {
  public:
   TrapSource(std::vector<Cpu> cpus, TrapKernel& kernel, std::filesystem::path root,
@@ -162,8 +175,8 @@ class TrapSource final : public Source {
           Quoted(spec.function), " matches ", names.size(), " functions, past the limit of ",
           kMaxTrapsInHook, " kprobes in a hook; name fewer"));
     }
-    absl::Status refusal = absl::FailedPreconditionError(absl::StrCat(
-        "the kernel has no function ", Quoted(spec.function), "; /proc/kallsyms lists them"));
+    if (names.empty()) return NoKernelFunction(root_ / "proc/kallsyms", spec);
+    absl::Status refusal;
     Shortfall refused;
     std::vector<UniqueFd> traps;
     for (const std::string& name : names) {

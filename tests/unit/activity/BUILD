@@ -8,7 +8,10 @@ cc_test(
         "collecting_test.cc",
         "history_test.cc",
         "tracker_test.cc",
-    ] + per_os(linux = ["kernel_test_linux.cc"]),
+    ] + per_os(linux = [
+        "bpf_test_linux.cc",
+        "kernel_test_linux.cc",
+    ]),
     deps = [
         "//client/library",
         "//service/activity",

@@ -1,6 +1,8 @@
 #include <sys/stat.h>
 
+#include "absl/strings/str_cat.h"
 #include "agent/activity/bpf/sampled_events.h"
+#include "agent/activity/proc/cgroup_mounts.h"
 #include "agent/activity/proc/proc_files.h"
 #include "agent/activity/proc/throttling.h"
 #include "tests/unit/fakes.h"
@@ -10,6 +12,9 @@
 
 namespace corecast {
 namespace {
+
+using ::testing::ElementsAre;
+using ::testing::FieldsAre;
 
 TEST(ProcFiles, ANameMayLookLikeFields) {
   const std::optional<ProcStat> stat =
@@ -22,17 +27,64 @@ TEST(ProcFiles, ANameMayLookLikeFields) {
   EXPECT_FALSE(ParseProcStat("7 (a) S 1 7") || ParseProcStat(") ("));
 }
 
+constexpr CgroupVersion kLegacy = CgroupVersion::kLegacy;
+constexpr CgroupVersion kUnified = CgroupVersion::kUnified;
+
 TEST(Cgroups, TheMoreTellingHierarchyWins) {
-  EXPECT_EQ(ParseCgroupPaths("3:cpuset:/x\n2:cpu,cpuacct:/s\n0::/s/a:b\n").Best(), "/s/a:b");
-  EXPECT_EQ(ParseCgroupPaths("2:cpu,cpuacct:/docker/1\n0::/\n").Best(), "/docker/1");
-  EXPECT_EQ(ParseCgroupPaths("0::/../../outside\n").Best(), "");
-  const CgroupTree tree = CgroupTree::FromMountInfo(
+  const auto best = [](absl::string_view text) {
+    return CgroupPaths{FindCgroupPath(text, kUnified), FindCgroupPath(text, kLegacy)}.Best();
+  };
+  EXPECT_EQ(best("3:cpuset:/x\n2:cpu,cpuacct:/s\n0::/s/a:b\n"), "/s/a:b");
+  EXPECT_EQ(best("2:cpu,cpuacct:/docker/1\n0::/\n"), "/docker/1");
+}
+
+TEST(Cgroups, APathClimbsOutOfTheNamespace) {
+  EXPECT_EQ(HostCgroupPath("/pods/a/app", "/"), "/pods/a/app");
+  EXPECT_EQ(HostCgroupPath("/pods/a/app", "/../../b/..c"), "/pods/b/..c");
+  EXPECT_EQ(HostCgroupPath("/pods/a/app", "/../../.."), "/");
+  EXPECT_EQ(HostCgroupPath("/", "/../outside"), "");
+  EXPECT_EQ(HostCgroupPath("", "/"), "");
+}
+
+TEST(Cgroups, OnlyMountsThatHoldTheNamespaceCount) {
+  constexpr char kMounts[] =
       "1 0 0:1 /part /mnt rw - cgroup2 none rw\n"
-      "2 0 0:1 / /sys/fs/cgroup/unified rw shared:5 - cgroup2 cgroup2 rw\n"
-      "3 0 0:2 / /sys/fs/cgroup/cpuset rw - cgroup cgroup rw,cpuset\n"
-      "4 0 0:3 / /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu,cpuacct\n");
-  EXPECT_EQ(tree.unified, "/sys/fs/cgroup/unified");
-  EXPECT_EQ(tree.legacy, "/sys/fs/cgroup/cpu");
+      "2 0 0:1 /../../..beside /mnt rw - cgroup2 none rw\n"
+      "3 0 0:1 /../.. /the\\040host rw shared:5 - cgroup2 cgroup2 rw\n"
+      "4 0 0:2 / /sys/fs/cgroup/cpuset rw - cgroup cgroup rw,cpuset\n"
+      "5 0 0:3 / /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu,cpuacct\n";
+  EXPECT_THAT(ParseCgroupMounts(kMounts, kUnified), ElementsAre(FieldsAre("/the host", 2)));
+  EXPECT_THAT(ParseCgroupMounts(kMounts, kLegacy), ElementsAre(FieldsAre("/sys/fs/cgroup/cpu", 0)));
+}
+
+// The service is process 7, one level below its namespace's root, /pods/b.
+TEST(Cgroups, TheHostsAreFoundFromAPrivateNamespace) {
+  const FixtureTree files;
+  const std::string top = files.root();
+  const auto mount = [](const std::string& start, const std::string& folder) {
+    return absl::StrCat("1 0 0:1 ", start, " ", folder, " ro - cgroup2 none rw\n");
+  };
+  const auto write_host = [&files](const std::string& folder) {
+    files.Write(folder + "/cgroup.controllers", "cpu\n");
+    files.Write(folder + "/pods/a/main/cgroup.procs", "70\n0\n");
+    files.Write(folder + "/pods/b/main/cgroup.procs", "0\n7\n");
+  };
+  const auto find = [&] { return CgroupHierarchy::Find(top + "/proc", 7, kUnified, false); };
+  files.Write("proc/self/cgroup", "0::/main\n");
+  for (const char* file : {"cgroup.controllers", "cgroup.events", "main/cgroup.procs"}) {
+    files.Write(absl::StrCat("own/", file), "7\n");
+  }
+  files.Write("proc/self/mountinfo", mount("/", top + "/own"));
+  EXPECT_THAT(find(), FieldsAre("", ""));
+
+  write_host("proc/1/root/sys/fs/cgroup");
+  files.Write("proc/1/mountinfo", mount("/../..", "/sys/fs/cgroup"));
+  EXPECT_THAT(find(), FieldsAre(top + "/proc/1/root/sys/fs/cgroup", "/pods/b"));
+
+  // The host's is mounted over the container's own.
+  write_host("both");
+  files.Write("proc/self/mountinfo", mount("/", top + "/both") + mount("/../..", top + "/both"));
+  EXPECT_THAT(find(), FieldsAre(top + "/both", "/pods/b"));
 }
 
 TEST(Cgroups, Version2IsNamedByInodeAndThrottledInMicroseconds) {
@@ -41,6 +93,8 @@ TEST(Cgroups, Version2IsNamedByInodeAndThrottledInMicroseconds) {
   struct stat folder {};
   ASSERT_EQ(stat((files.root() / "pod/app").c_str(), &folder), 0);
   EXPECT_EQ(CgroupNames(files.root()).PathOf(folder.st_ino, 0, 0), "/pod/app");
+  constexpr uint64_t kGeneration = uint64_t{1} << 32;  // As kernels before 5.5 add it.
+  EXPECT_EQ(CgroupNames(files.root()).PathOf(folder.st_ino + kGeneration, 0, 0), "/pod/app");
 
   Throttling throttling({.unified = files.root()});
   int64_t now_ns = 0;

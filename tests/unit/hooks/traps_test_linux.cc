@@ -50,6 +50,7 @@ class KprobeTest : public testing::Test {
                "0000000000000000 t vfs_forbidden\n"
                "0000000000000000 t lookup.isra.0\n"
                "0000000000000000 t lookup.isra.0.part.0\n"
+               "0000000000000000 T __arm64_sys_getsid\n"
                "0000000000000000 D vfs_data\n"
                "0000000000000000 t xfs_vfs_sync\t[xfs]\n");
   }
@@ -100,6 +101,7 @@ TEST_F(KprobeTest, ALibraryIsAModule) {
 
 TEST_F(KprobeTest, SaysWhyItCountsNothing) {
   EXPECT_THAT(Error(Open({"vfs_data"})), HasSubstr("no function 'vfs_data'"));
+  EXPECT_THAT(Error(Open({"__x64_sys_getsid"})), HasSubstr("did you mean '__arm64_sys_getsid'"));
   EXPECT_THAT(Error(Open({"vfs_forbidden"})), HasSubstr("the kernel refuses"));
   EXPECT_THAT(Error(source->Describe(Request({.function = "f", .pid = 1}))),
               HasSubstr("leave out --pid"));

@@ -47,18 +47,23 @@ cc_library(
     alwayslink = True,
 )
 
-# libpfm4 takes on one model for the life of a process.
+# libpfm4 takes on one model for the life of a process, and has only its own processor's.
 [
     cc_test(
         name = vendor.lower() + "_encoding_test",
         size = "small",
         args = ["--gtest_filter=%s.*" % vendor],
         env = {"LIBPFM_FORCE_PMU": model},
-        target_compatible_with = LINUX,
+        target_compatible_with = LINUX + ["@platforms//cpu:" + cpu],
         deps = [":encoding_tests"],
     )
-    for vendor, model in [
-        ("Intel", "skl"),
-        ("Amd", "amd64_fam19h_zen3"),
+    for vendor, model, cpu in [
+        ("Intel", "skl", "x86_64"),
+        ("GraniteRapids", "gnr", "x86_64"),
+        ("GoldenCove", "adl_glc", "x86_64"),
+        ("Gracemont", "adl_grt", "x86_64"),
+        ("Amd", "amd64_fam19h_zen3", "x86_64"),
+        ("Zen5", "amd64_fam1ah_zen5", "x86_64"),
+        ("Neoverse", "arm_n1", "aarch64"),
     ]
 ]

@@ -29,7 +29,7 @@ class EncodingTest : public testing::Test {
   }
 
   std::string Ours(const std::string& spelling) const {
-    const absl::StatusOr<PerfEvent> event = EventResolver(tree.root(), false).Resolve(spelling);
+    const absl::StatusOr<PerfEvent> event = EventResolver(tree.root(), host).Resolve(spelling);
     return event.ok() ? Text(event->placements.at(0).encoding) : Error(event);
   }
 
@@ -80,9 +80,40 @@ class EncodingTest : public testing::Test {
     for (const auto& [ours, theirs] : pairs) EXPECT_EQ(Ours(ours), Libpfms(theirs)) << ours;
   }
 
+  // "TYPE:CONFIG" on each of two CPUs, or "-".
+  std::string Placed(const std::string& spelling) const {
+    const absl::StatusOr<PerfEvent> event = EventResolver(tree.root(), host).Resolve(spelling);
+    if (!event.ok()) return Error(event);
+    const auto on = [&event](uint32_t cpu) {
+      const PerfEncoding* own = event->EncodingOn(cpu);
+      return own == nullptr ? "-" : absl::StrFormat("%d:%x", own->type, own->config[0]);
+    };
+    return on(0) + " " + on(1);
+  }
+
+  // How many events are listed as countable. Each of them must resolve.
+  size_t CountListed() const {
+    EventResolver resolver(tree.root(), host);
+    size_t listed = 0;
+    for (const CatalogEntry& entry : resolver.ListedEvents()) {
+      if (!entry.countable) continue;
+      ++listed;
+      EXPECT_EQ(Error(resolver.Resolve(entry.name)), "OK") << entry.name;
+    }
+    return listed;
+  }
+
+  void WriteHybridCores() const {
+    WriteIntelCore(tree, "cpu_core", 4);
+    WriteIntelCore(tree, "cpu_atom", 10);
+    WritePmu(tree, "cpu_core", {{"cpus", "0"}});
+    WritePmu(tree, "cpu_atom", {{"cpus", "1"}});
+  }
+
   // The selector's bits for privilege levels, interrupt and enable.
   static constexpr uint64_t kSetByKernel = 0x530000;
   FixtureTree tree;
+  Host host;
 };
 
 struct Intel : EncodingTest {
@@ -143,7 +174,7 @@ TEST_F(Intel, AsLibpfmDoes) {
 }
 
 TEST_F(Intel, ListsAndExplainsModelSpecificEvents) {
-  EventResolver resolver(tree.root(), false);
+  EventResolver resolver(tree.root(), host);
   size_t listed = 0;
   for (const CatalogEntry& entry : resolver.ListedEvents()) {
     ++listed;
@@ -172,6 +203,59 @@ TEST_F(Amd, AsLibpfmDoes) {
                   {"LS_DISPATCH:LD_DISPATCH", "LS_DISPATCH:LD_DISPATCH"},
                   {"RETIRED_FUSED_INSTRUCTIONS", "RETIRED_FUSED_INSTRUCTIONS"},
                   {"cpu/event=0x1d0/", "RETIRED_FUSED_INSTRUCTIONS"}});
+}
+
+using GraniteRapids = Intel;
+using Zen5 = Amd;
+using GoldenCove = EncodingTest;
+using Gracemont = EncodingTest;
+using Neoverse = EncodingTest;
+
+TEST_F(GraniteRapids, HasItsEvents) {
+  EXPECT_EQ(Placed("MEM_LOAD_RETIRED.L3_MISS"), "4:20d1 4:20d1");
+  EXPECT_GT(CountListed(), 200);
+}
+
+TEST_F(Zen5, HasItsEvents) {
+  EXPECT_EQ(Placed("RETIRED_BRANCH_INSTRUCTIONS_MISPREDICTED"), "4:c3 4:c3");
+  EXPECT_GT(CountListed(), 200);
+}
+
+TEST_F(GoldenCove, CountsOnThePerformanceCoresOnly) {
+  WriteHybridCores();
+  EXPECT_EQ(Placed("MEM_LOAD_RETIRED:L3_MISS"), "4:20d1 -");
+  EXPECT_GT(CountListed(), 200);
+}
+
+TEST_F(GoldenCove, CountsEverywhereWithoutEfficientCores) {
+  WriteIntelCore(tree);
+  EXPECT_EQ(Placed("MEM_LOAD_RETIRED:L3_MISS"), "4:20d1 4:20d1");
+}
+
+TEST_F(Gracemont, CountsOnTheEfficientCoresOnly) {
+  WriteHybridCores();
+  EXPECT_EQ(Placed("adl_grt::MEM_UOPS_RETIRED:ALL_LOADS"), "- 10:81d0");
+  EXPECT_GT(CountListed(), 50);
+}
+
+// libpfm4 would have its codes counted on the performance cores.
+TEST_F(Gracemont, IsRefusedWithoutEfficientCores) {
+  WriteIntelCore(tree);
+  EXPECT_THAT(Placed("MEM_UOPS_RETIRED:ALL_LOADS"), HasSubstr("an event of adl_grt cores"));
+  EXPECT_EQ(CountListed(), 2);  // The raw code, and the PMU's own event.
+}
+
+TEST_F(Neoverse, HasItsEventsOnThePmuOfTheKernel) {
+  host.is_arm = true;
+  WriteArmCpuInfo(tree, {"0xd0c", "0xd0c"});
+  WriteArmCore(tree, "armv8_pmuv3_0", 8, "0-1");
+  EXPECT_EQ(Placed("L1D_CACHE_REFILL_RD"), "8:42 8:42");
+  EXPECT_THAT(Placed("L1D_CACHE"), HasSubstr("doesn't implement event 0x04"));
+  EXPECT_EQ(Ours("arm_n1::BR_IMMED_SPEC"), "type 8 config 0x78 0, without user 0 kernel 0");
+  for (const char* user : {"BR_IMMED_SPEC:u", "BR_IMMED_SPEC:u=1"}) {
+    EXPECT_EQ(Ours(user), "type 8 config 0x78 0, without user 0 kernel 1") << user;
+  }
+  EXPECT_GT(CountListed(), 50);
 }
 
 }  // namespace

@@ -51,6 +51,8 @@ struct FakeKernel final : PerfKernel {
 
   std::optional<KnownWork> CountKnownWork() override { return known_work; }
 
+  KernelFacts Facts() override { return facts; }
+
   void TakeOffline(uint32_t cpu) {
     errors[cpu] = ENODEV;
     for (auto& [fd, event] : events) event.counting = event.counting && event.cpu != cpu;
@@ -59,6 +61,7 @@ struct FakeKernel final : PerfKernel {
   std::map<uint32_t, int> errors;       // Of Open, by CPU.
   std::map<uint32_t, int> read_errors;  // By CPU.
   std::map<int, Event> events;          // By descriptor.
+  KernelFacts facts;
   int last_fd = 0;
   uint64_t descriptor_limit = 1024;
   bool may_raise_limit = false;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/catalog/p6.h"
 #include "agent/host/sysfs.h"
+#include "agent/sources/perf/core_pmus.h"
 #include "tests/unit/fakes.h"
 #include "tests/unit/matchers.h"
 #include "tests/unit/perf/fake_kernel.h"
@@ -84,10 +85,26 @@ TEST_F(PerfSourceTest, TheDefaultSetTakesOnlyCyclesAndInstructionsOfThePmu) {
 TEST_F(PerfSourceTest, DebiansRestrictionTakesMoreThanCapPerfmon) {
   Boot();
   kernel.errors = {{0, EACCES}, {5, EACCES}};
-  tree.Write("proc/sys/kernel/perf_event_paranoid", "2\n");
-  EXPECT_THAT(Diagnosis("software events").fix, HasSubstr("setcap cap_perfmon=ep"));
-  tree.Write("proc/sys/kernel/perf_event_paranoid", "3\n");
-  EXPECT_THAT(Diagnosis("software events").fix, HasSubstr("setcap cap_sys_admin=ep"));
+  EXPECT_THAT(Diagnosis("software events").fix, HasSubstr("--ambient-caps +perfmon"));
+  kernel.facts.perf_paranoia = 3;
+  EXPECT_THAT(Diagnosis("software events").fix, HasSubstr("--ambient-caps +sys_admin"));
+}
+
+TEST_F(PerfSourceTest, AKernelWithoutCapPerfmonIsNotAdvisedIt) {
+  Boot();
+  kernel.errors = {{0, EACCES}, {5, EACCES}};
+  kernel.facts.has_split_capabilities = false;
+  const Finding finding = Diagnosis("software events");
+  EXPECT_THAT(finding.detail, AllOf(HasSubstr("CAP_SYS_ADMIN"), Not(HasSubstr("PERFMON"))));
+  EXPECT_THAT(finding.fix, HasSubstr("--ambient-caps +sys_admin"));
+}
+
+TEST_F(PerfSourceTest, APrivilegedServiceIsNotToldToGetPrivilege) {
+  Boot();
+  kernel.errors = {{0, EPERM}, {5, EPERM}};
+  kernel.facts.holds_admin = true;
+  EXPECT_THAT(Diagnosis("software events").detail, HasSubstr("seccomp"));
+  EXPECT_EQ(Diagnosis("software events").fix, "");
 }
 
 TEST_F(PerfSourceTest, AMissingPmuIsNotBlamedOnPermissions) {
@@ -95,7 +112,7 @@ TEST_F(PerfSourceTest, AMissingPmuIsNotBlamedOnPermissions) {
   kernel.errors = {{0, EACCES}, {5, EACCES}};
   EXPECT_THAT(Error(source->Describe({"cycles"})), HasSubstr("no performance monitoring unit"));
   EXPECT_THAT(Diagnosis("hardware counters").fix, HasSubstr("hypervisor"));
-  EXPECT_THAT(Diagnosis("software events").fix, HasSubstr("setcap cap_perfmon"));
+  EXPECT_THAT(Diagnosis("software events").fix, HasSubstr("+perfmon"));
   EXPECT_THAT(Countable(), testing::IsEmpty());
 }
 
@@ -254,6 +271,103 @@ TEST_F(PerfSourceTest, APmuThatCountsNonsenseIsUntrusted) {
     EXPECT_EQ(source->Describe({"page-faults"})->untrusted_reason, "");
     EXPECT_FALSE(Diagnosis("PMU self-test").ok);
   }
+}
+
+class ArmTest : public PerfSourceTest {
+ protected:
+  // CPU 0 is a little core, and CPU 1 a big one that has more events.
+  void BootBigAndLittle() {
+    WriteArmCpuInfo(tree, {"0xd03", "0xd0b"});
+    WriteArmCore(tree, "armv8_cortex_a53", 7, "0");
+    WriteArmCore(tree, "armv8_cortex_a76", 8, "1");
+    WritePmu(tree, "armv8_cortex_a76",
+             {{"events/br_retired", "event=0x0021"},
+              {"events/br_mis_pred_retired", "event=0x0022"},
+              {"events/ll_cache_miss_rd", "event=0x0037"}});
+    Boot("0-1");
+  }
+
+  // "CPU:TYPE:CONFIG" for each that the kernel is asked to open.
+  std::vector<std::string> Opened(const std::string& name) {
+    const auto group = source->Open({{name}});
+    if (!group.ok()) return {Error(group)};
+    std::vector<std::string> opened;
+    for (const auto& [fd, event] : kernel.events) {
+      opened.push_back(absl::StrCat(event.cpu, ":", event.encoding.type, ":",
+                                    absl::Hex(event.encoding.config[0]),
+                                    event.encoding.exclude_kernel ? ":u" : ""));
+    }
+    return opened;
+  }
+};
+
+TEST_F(ArmTest, EachTypeOfCoreGetsItsOwnPmu) {
+  BootBigAndLittle();
+  EXPECT_THAT(Opened("r0008:u"), ElementsAre("0:7:8:u", "1:8:8:u"));
+  EXPECT_THAT(Opened("INST_RETIRED"), ElementsAre("0:7:8", "1:8:8"));
+  EXPECT_THAT(Opened("br_retired"), ElementsAre("1:8:21"));
+  EXPECT_THAT(Opened("armv8_cortex_a53/event=0xc2,long/u"), ElementsAre("0:7:c2:u"));
+}
+
+// Before Linux 6.6 the kernel refuses a PMU's type in the upper half of these.
+TEST_F(ArmTest, GenericEventsNameNoPmu) {
+  BootBigAndLittle();
+  EXPECT_THAT(Opened("instructions"), ElementsAre("0:0:1", "1:0:1"));
+  EXPECT_THAT(Opened("armv8_cortex_a76/instructions/"), ElementsAre("1:0:1"));
+}
+
+TEST_F(ArmTest, TheMetricsInputsAreOfTheLastLevelAndOfRetiredBranches) {
+  BootBigAndLittle();
+  EXPECT_THAT(Opened("cache-misses"), ElementsAre("1:8:37"));
+  EXPECT_THAT(source->Describe({"cache-misses"})->description, HasSubstr("ll_cache_miss_rd"));
+  EXPECT_THAT(Error(source->Describe({"cache-references"})), HasSubstr("no ll_cache_rd"));
+  EXPECT_THAT(Opened("branches"), ElementsAre("0:0:4", "1:8:21"));
+  EXPECT_THAT(Opened("branch-misses"), ElementsAre("0:0:5", "1:8:22"));
+}
+
+TEST_F(ArmTest, ACodeThatWouldCountZeroIsAbsent) {
+  BootBigAndLittle();
+  EXPECT_THAT(Opened("r21"), ElementsAre("1:8:21"));
+  for (const char* name : {"r0004", "armv8_cortex_a76/event=0x36/"}) {
+    EXPECT_THAT(Error(source->Describe({name})), HasSubstr("doesn't implement")) << name;
+  }
+  // An old kernel has no names for these, so nothing is known against them.
+  EXPECT_THAT(Opened("r3f"), ElementsAre("0:7:3f", "1:8:3f"));
+}
+
+TEST_F(ArmTest, WhatOnlyX86HasIsRefusedWithTheReason) {
+  BootBigAndLittle();
+  for (const char* name : {"r0008:edge", "cycles:cmask=1", "cpu/event=0xc0/", "tsc"}) {
+    EXPECT_THAT(Error(source->Describe({name})), HasSubstr("x86")) << name;
+  }
+  EXPECT_THAT(Error(source->Describe({"r5300c0"})), HasSubstr("16 bits"));
+  EXPECT_THAT(Countable(), AllOf(IsSupersetOf({"r0011", "armv8_cortex_a76/br_retired/"}),
+                                 Not(Contains("tsc")), Not(Contains("DCU_LINES_IN"))));
+}
+
+TEST_F(ArmTest, AMissingPmuHasArmsRemedies) {
+  WriteArmCpuInfo(tree, {"0xd0c"});
+  Boot("0");
+  EXPECT_THAT(Diagnosis("hardware counters").detail, HasSubstr("device tree"));
+  EXPECT_THAT(Diagnosis("hardware counters").fix, HasSubstr("qemu-system-aarch64"));
+}
+
+TEST_F(ArmTest, ATableOfLibpfmFitsOnlyItsOwnCores) {
+  BootBigAndLittle();
+  const CorePmus mixed(tree.root(), /*is_arm=*/true);
+  EXPECT_TRUE(mixed.Fits("arm_ac53", mixed.all()[0]));
+  EXPECT_FALSE(mixed.Fits("arm_ac53", mixed.all()[1]));
+  EXPECT_TRUE(mixed.Fits("arm_ac76", mixed.all()[1]));
+  WriteArmCpuInfo(tree, {"0xd0c", "0xd0c"});
+  EXPECT_TRUE(CorePmus(tree.root(), /*is_arm=*/true).Fits("arm_n1", mixed.all()[0]));
+}
+
+TEST_F(ArmTest, TheModelNamesEachTypeOfCore) {
+  tree.Write("sys/devices/system/cpu/present", "0-2");
+  WriteArmCpuInfo(tree, {"0xd0c", "0xd0c", "0xd0c"});
+  EXPECT_EQ(DescribeLinuxHost(tree.root())->cpu_model, "Arm Neoverse N1");
+  WriteArmCpuInfo(tree, {"0xd05", "0xd05", "0xfff"});
+  EXPECT_EQ(DescribeLinuxHost(tree.root())->cpu_model, "Arm Cortex-A55 + Arm part 0xfff");
 }
 
 TEST_F(PerfSourceTest, SpinlockCollisionsAreAFilteredTracepoint) {

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "tests/unit/fixture_tree.h"
 
@@ -38,6 +39,32 @@ inline void WriteAmdCore(const FixtureTree& tree) {
             {"format/inv", "config:23"},
             {"format/cmask", "config:24-31"},
             {"events/branch-misses", "event=0xc3"}});
+}
+
+// A PMUv3 lists the common events that its cores implement.
+inline void WriteArmCore(const FixtureTree& tree, const std::string& name, int type,
+                         const std::string& cpus) {
+  WritePmu(tree, name,
+           {{"type", std::to_string(type)},
+            {"cpus", cpus},
+            {"format/event", "config:0-15"},
+            {"format/long", "config1:0"},
+            {"events/l1d_cache_refill", "event=0x0003"},
+            {"events/inst_retired", "event=0x0008"},
+            {"events/br_mis_pred", "event=0x0010"},
+            {"events/cpu_cycles", "event=0x0011"}});
+}
+
+// Each CPU is a core of Arm's own design, with this part number.
+inline void WriteArmCpuInfo(const FixtureTree& tree, const std::vector<std::string>& parts) {
+  std::string text;
+  for (size_t cpu = 0; cpu < parts.size(); ++cpu) {
+    text += "processor\t: " + std::to_string(cpu) +
+            "\nBogoMIPS\t: 50.00\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
+            "CPU variant\t: 0x3\nCPU part\t: " +
+            parts[cpu] + "\nCPU revision\t: 1\n\n";
+  }
+  tree.Write("proc/cpuinfo", text);
 }
 
 inline void WriteMemoryController(const FixtureTree& tree, const std::string& cpumask) {

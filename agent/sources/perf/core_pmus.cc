@@ -1,0 +1,133 @@
+#include "agent/sources/perf/core_pmus.h"
+
+#include <linux/perf_event.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "agent/sources/source.h"
+
+namespace corecast {
+namespace {
+
+// The portable names mean the same on every processor. For Arm the kernel takes the cache events
+// for the first level's, and most versions count mispredictions on paths that never retire.
+struct ArmEvent {
+  CounterDoc doc;
+  const char* alias;  // In sysfs.
+};
+constexpr ArmEvent kArmCacheEvents[] = {
+    {{kCacheReferences.name, "events", "Reads that reached the last-level cache: ll_cache_rd."},
+     "ll_cache_rd"},
+    {{kCacheMisses.name, "events", "Reads that missed the last-level cache: ll_cache_miss_rd."},
+     "ll_cache_miss_rd"}};
+constexpr ArmEvent kArmBranchEvents[] = {{kBranches, "br_retired"},
+                                         {kBranchMisses, "br_mis_pred_retired"}};
+
+// Those of libpfm4's tables whose cores share a chip with others.
+constexpr std::pair<absl::string_view, ArmCore> kMixedArmTables[] = {{"arm_ac53", {0x41, 0xd03}},
+                                                                     {"arm_ac55", {0x41, 0xd05}},
+                                                                     {"arm_ac57", {0x41, 0xd07}},
+                                                                     {"arm_ac72", {0x41, 0xd08}},
+                                                                     {"arm_ac76", {0x41, 0xd0b}}};
+
+uint64_t NamedCodes(const SysfsPmu& pmu) {
+  uint64_t codes = 0;
+  for (const std::string& name : pmu.EventNames()) {
+    const absl::StatusOr<PerfEncoding> event = pmu.Encode(name);
+    if (event.ok() && event->config[0] < 64) codes |= uint64_t{1} << event->config[0];
+  }
+  return codes;
+}
+
+}  // namespace
+
+CorePmus::CorePmus(const std::filesystem::path& root, bool is_arm)
+    : is_arm_(is_arm), pmus_(SysfsPmu::All(root)) {
+  std::erase_if(pmus_, [](const SysfsPmu& pmu) { return pmu.kind() != PerfEvent::Kind::kCore; });
+  if (!is_arm_) return;
+  arm_cores_ = ReadArmCores(root);
+  for (const SysfsPmu& pmu : pmus_) {
+    if (absl::StartsWith(pmu.name(), "armv")) named_codes_[pmu.type()] = NamedCodes(pmu);
+  }
+}
+
+absl::Status CorePmus::CheckAny() const {
+  if (!pmus_.empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the kernel found no performance monitoring unit (PMU); in a virtual machine, have the "
+      "hypervisor expose it",
+      is_arm_ ? ", and elsewhere have the firmware's ACPI tables or device tree describe it" : ""));
+}
+
+absl::StatusOr<PerfEncoding> CorePmus::Encode(const GenericEvent& event,
+                                              const SysfsPmu& pmu) const {
+  PerfEncoding encoding{event.type, {event.config}};
+  if (!is_arm_) {
+    if (pmu.cpus()) encoding.config[0] |= uint64_t{pmu.type()} << PERF_PMU_TYPE_SHIFT;
+    return encoding;
+  }
+  const auto is_named = [&pmu](const ArmEvent& own) {
+    return pmu.EventTerms(own.alias).has_value();
+  };
+  if (const ArmEvent* own = FindEvent(kArmCacheEvents, event.name)) {
+    if (is_named(*own)) return pmu.Encode(own->alias);
+    return absl::FailedPreconditionError(
+        absl::StrCat(pmu.name(), " offers no ", own->alias,
+                     " for the last-level cache; `corecast events cache` lists the other levels'"));
+  }
+  // Both or neither, since one is divided by the other.
+  if (const ArmEvent* own = FindEvent(kArmBranchEvents, event.name);
+      own != nullptr && absl::c_all_of(kArmBranchEvents, is_named)) {
+    return pmu.Encode(own->alias);
+  }
+  // The kernel finds the PMU by the CPU. Before Linux 6.6 it refuses an event that names it.
+  return encoding;
+}
+
+std::string CorePmus::Description(const GenericEvent& event) const {
+  const ArmEvent* own = is_arm_ ? FindEvent(kArmCacheEvents, event.name) : nullptr;
+  return own != nullptr ? std::string(own->doc.description) : event.description;
+}
+
+absl::Status CorePmus::CheckCode(uint64_t config, const SysfsPmu& pmu) const {
+  // Every kernel has names for the common events up to here, and lists those that the core has.
+  constexpr uint64_t kLastAlwaysNamed = 0x30;
+  const auto named = named_codes_.find(pmu.type());
+  if (named == named_codes_.end()) return absl::OkStatus();
+  if (config > UINT16_MAX) {
+    return absl::InvalidArgumentError("Arm's event codes have 16 bits; write one such as r0008");
+  }
+  const uint64_t codes = named->second;
+  const uint64_t judged = std::max<uint64_t>(kLastAlwaysNamed + 1, std::bit_width(codes));
+  if (codes == 0 || config >= judged || (codes >> config & 1) != 0) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "%s doesn't implement event 0x%02x, or the hypervisor hides it; see `corecast events`",
+      pmu.name(), config));
+}
+
+bool CorePmus::Fits(absl::string_view table, const SysfsPmu& pmu) const {
+  // libpfm4 offers both of these even where there are no efficient cores, and the PMU is "cpu".
+  if (table == "adl_grt") return pmu.name() == "cpu_atom";
+  if (table == "adl_glc") return pmu.name() != "cpu_atom";
+  const auto is_first_type = [this](const auto& each) {
+    return each.second == arm_cores_.begin()->second;
+  };
+  if (absl::c_all_of(arm_cores_, is_first_type)) return true;
+  const auto* known =
+      absl::c_find_if(kMixedArmTables, [table](const auto& each) { return each.first == table; });
+  if (known == std::end(kMixedArmTables) || !pmu.cpus()) return false;
+  bool fits = false;
+  for (const uint32_t cpu : *pmu.cpus()) {
+    const auto core = arm_cores_.find(cpu);
+    if (core == arm_cores_.end()) continue;
+    if (core->second != known->second) return false;
+    fits = true;
+  }
+  return fits;
+}
+
+}  // namespace corecast
