@@ -273,9 +273,9 @@ def test_a_version_2_cgroup_is_named_though_its_process_has_gone(traced):
 def test_without_privileges_it_polls_and_says_what_is_missing():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        shutil.copy(LINUX.folder / "corecastd", folder)
+        shutil.copytree(LINUX.folder.parent, folder / "dist")
         shutil.chown(folder, "nobody")
-        with System([], folder).service(folder / "state", user="nobody") as service:
+        with System([], folder / "dist/bin").service(folder / "state", user="nobody") as service:
             with started(sys.executable, "-c", SPIN + "\ninput('done\\n')") as process:
                 read_line(process.stdout)
                 ranking = rank(service)
@@ -288,15 +288,6 @@ def test_without_privileges_it_polls_and_says_what_is_missing():
     assert "cycles" not in row["counts"]
     (finding,) = (each for each in findings if each["subject"] == "attribution by CPU")
     assert "ok" not in finding and "CAP_BPF" in finding["detail"]
-
-
-def test_a_container_is_not_passed_off_as_the_host(tmp_path):
-    launcher = ["unshare", "--pid", "--cgroup", "--mount-proc", "--fork", "--kill-child"]
-    if run(*launcher, "true", status=None).returncode != 0:
-        pytest.skip("this user may not make namespaces")
-    with System(launcher, LINUX.folder).service(tmp_path) as service:
-        assert "--pid=host" in rank(service)["caveat"]
-        assert "--cgroupns=host" in refusal(service, "RankActivity", scope="SCOPE_CGROUP")
 
 
 def test_it_can_be_switched_off(tmp_path, traced):

@@ -209,3 +209,12 @@ def test_a_name_matches_its_clones_and_not_its_fragments(service, tmp_path):
     add(service, "cl.isra.0", "--library", program)
     run(program)
     assert (service.calls("cl"), service.calls("cl.isra.0")) == (31, 4)
+
+
+def test_a_library_for_another_processor_is_refused(service, own):
+    library = own.with_name("libstep.so")
+    with library.open("r+b") as file:
+        file.seek(18)  # e_machine
+        file.write((243).to_bytes(2, "little"))  # RISC-V
+    refusal = add(service, "Step", "--library", library, status=1).stderr
+    assert "another kind of processor" in refusal

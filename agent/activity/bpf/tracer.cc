@@ -69,7 +69,7 @@ absl::Status BpfTracer::CheckKernel() {
     if (!facts.IsBefore(5, 10)) return program.status();
     return absl::FailedPreconditionError(absl::StrCat(
         too_old(facts),
-        "; use a later kernel. If this one has that added: ", program.status().message()));
+        "; use a later kernel. Where a vendor has added that: ", program.status().message()));
   }
   bpf_attr run = RunOnCpu(*program, cpus_.front().id);
   const int error = -kernel_.Call(BPF_PROG_TEST_RUN, run);
