@@ -14,10 +14,9 @@ cc_library(
     name = "recording",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    # Debian has zlib for both compilers, where they look by themselves.
-    linkopts = ["-lz"],
     deps = [
         ":messages",
         "//common",
+        "//third_party:zlib",
     ],
 )

@@ -1,6 +1,7 @@
 #include "common/recording/writer.h"
 
 #include <bit>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -54,7 +55,7 @@ void RecordingWriter::AddInfo(size_t host, const v1::GetInfoResponse& info) {
   Host& owner = hosts_[host];
   Enter(owner);
   rec::Facts facts;
-  facts.ParseFromString(owner.facts);
+  std::ignore = facts.ParseFromString(owner.facts);
   *facts.mutable_info() = info;
   owner.facts = facts.SerializeAsString();
   owner.facts_age = 0;
@@ -115,7 +116,7 @@ void RecordingWriter::AppendCheckpoint(const Host& host, bool with_schema) {
   record.set_host(host.address);
   *record.mutable_checkpoint() = host.place;
   if (with_schema && host.place.schema_count() > 0) {
-    record.mutable_checkpoint()->mutable_schema()->ParseFromString(host.schema);
+    std::ignore = record.mutable_checkpoint()->mutable_schema()->ParseFromString(host.schema);
   }
   Append(record);
 }
@@ -123,7 +124,7 @@ void RecordingWriter::AppendCheckpoint(const Host& host, bool with_schema) {
 void RecordingWriter::AppendFacts(const Host& host) {
   rec::Record record;
   record.set_host(host.address);
-  record.mutable_facts()->ParseFromString(host.facts);
+  std::ignore = record.mutable_facts()->ParseFromString(host.facts);
   Append(record);
 }
 
@@ -132,7 +133,7 @@ void RecordingWriter::Append(const rec::Record& record) {
   const size_t size = record.ByteSizeLong();
   const size_t start = block_.size();
   block_.resize(start + CodedOutputStream::VarintSize64(size) + size);
-  record.SerializeWithCachedSizesToArray(CodedOutputStream::WriteVarint64ToArray(
+  std::ignore = record.SerializeWithCachedSizesToArray(CodedOutputStream::WriteVarint64ToArray(
       size, reinterpret_cast<uint8_t*>(block_.data() + start)));
 }
 

@@ -1,5 +1,6 @@
 #include "service/feed/encoding.h"
 
+#include <tuple>
 #include <utility>
 
 #include "common/text.h"
@@ -85,7 +86,8 @@ void AppendField(int number, const google::protobuf::MessageLite& message, std::
   const size_t bytes = message.ByteSizeLong();
   out += FieldHeader(number, bytes);
   out.resize(out.size() + bytes);
-  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(&out[out.size() - bytes]));
+  std::ignore =
+      message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(&out[out.size() - bytes]));
 }
 
 void AppendFrame(int kind, absl::Cord body, absl::Cord& batch) {

@@ -1,6 +1,7 @@
 #include "service/feed/feed_set.h"
 
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "service/counters/messages.h"
@@ -42,7 +43,7 @@ class FeedSet::Serializer {
     head.set_seq(seq);
     SetTimestamp(sample.tick.wall_ns, *head.mutable_time());
     head.set_monotonic_ns(sample.monotonic_ns);
-    head.SerializeToString(&entry_bytes_);
+    std::ignore = head.SerializeToString(&entry_bytes_);
 
     Entry entry{.seq = seq, .monotonic_ns = sample.monotonic_ns};
     entry.starts.reserve(columns.size() + 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "absl/random/random.h"
@@ -117,7 +118,7 @@ class ReplayedHost::Stream final : public Batches {
       host_.Mark(schema);
     }
     v1::Frame& frame = *batch.add_frames();
-    frame.ParseFromString(entry.frame);
+    std::ignore = frame.ParseFromString(entry.frame);
     if (frame.has_gap()) {
       frame.mutable_gap()->set_epoch(epoch());
       frame.mutable_gap()->set_from_seq(std::max(entry.from_seq, seq_ + 1));

@@ -59,7 +59,7 @@ absl::StatusOr<StoredSet> LoadStandingSet(const StateDir& state, const Limits& l
         ", from a later release; upgrade corecastd, or move the file away to start afresh"));
   }
   const auto parsed = json::JsonStringToMessage(text, &stored);
-  if (!parsed.ok()) return Damaged(path, parsed.message().ToString());
+  if (!parsed.ok()) return Damaged(path, std::string(parsed.message()));
   if (stored.format_version() == 0) return Damaged(path, "it has no formatVersion");
   absl::StatusOr<StoredSet> set = FromMessage(stored, limits);
   if (!set.ok()) return Damaged(path, set.status().message());

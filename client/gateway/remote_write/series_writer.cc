@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 #include "write_request.pb.h"
 
@@ -29,7 +30,7 @@ class ParcelSink final : public SeriesSink {
 
   void AddStaleMarker(const std::string& serialized) {
     remote_write::TimeSeries& each = NextSeries();
-    each.ParseFromString(serialized);
+    std::ignore = each.ParseFromString(serialized);
     Append(each, std::bit_cast<double>(kStaleMarkerBits));
   }
 
@@ -47,7 +48,7 @@ class ParcelSink final : public SeriesSink {
     remote_write::Sample& sample = *each.add_samples();
     sample.set_value(value);
     sample.set_timestamp(millisecond_);
-    request_.AppendToString(&parcel.bytes);
+    std::ignore = request_.AppendToString(&parcel.bytes);
     ++parcel.samples;
   }
 

@@ -21,7 +21,7 @@ TEST(RpcRoles, EveryRpcHasOneAndChangesAreForOperators) {
   ASSERT_EQ(file.service_count(), 1);
   std::vector<std::string> for_readers;
   for (int i = 0; i < file.service(0)->method_count(); ++i) {
-    const std::string& rpc = file.service(0)->method(i)->name();
+    const std::string rpc(file.service(0)->method(i)->name());
     ASSERT_TRUE(RoleNeededFor(rpc).has_value()) << rpc << " needs a line in rpc_roles.cc";
     if (RoleNeededFor(rpc) != v1::ROLE_OPERATOR) for_readers.push_back(rpc);
   }
