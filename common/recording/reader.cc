@@ -1,6 +1,7 @@
 #include "common/recording/reader.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "common/status_macros.h"
@@ -157,7 +158,7 @@ absl::Status RecordingReader::CatchUp(const std::string& host, const rec::Checkp
     if (!checkpoint.has_schema()) {
       if (!spare_schemas_) CORECAST_RETURN_IF_ERROR(FindSpareSchemas());
       const auto spare = spare_schemas_->extract({host, checkpoint.schema_count()});
-      if (!spare.empty()) schema.ParseFromString(spare.mapped());
+      std::ignore = if (!spare.empty()) std::ignore = schema.ParseFromString(spare.mapped());
     }
     // Right after a reset, the last schema is that of the epoch before.
     stream.has_schema = schema.epoch() != 0 && schema.epoch() == checkpoint.epoch();

@@ -23,6 +23,7 @@ cc_binary(
         "//common:main",
         "//service:daemon",
         "//service/config:flags",
+        "//third_party:grpc_versions",
     ] + per_os(
         windows = [
             "//service/section:perfmon_registration",

@@ -4,13 +4,13 @@
 #include <optional>
 
 #include "absl/strings/str_format.h"
-#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "common/status_macros.h"
 #include "common/text.h"
 #include "service/config/flags.h"
 #include "service/daemon.h"
 #include "service/hosts/host.h"
+#include "third_party/grpc_versions.h"
 
 namespace corecast {
 namespace {
@@ -68,8 +68,7 @@ absl::Status Carry(const absl::StatusOr<Invocation>& invocation) {
 }  // namespace
 
 int Main(const std::vector<std::string>& arguments) {
-  // Debian's abseil has this on, and then every lock in gRPC goes through one global graph.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  third_party::ChooseCheapestGrpcIo();
   const absl::Status status = Carry(ParseFlags(arguments));
   if (status.ok()) return kExitDone;
   absl::FPrintF(stderr, "corecastd: %s\n", Printable(status.message()));

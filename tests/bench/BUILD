@@ -6,7 +6,7 @@ cc_binary(
     name = "bare_server",
     srcs = ["bare_server.cc"],
     target_compatible_with = LINUX,
-    deps = ["//third_party:grpc"],
+    deps = ["//third_party:grpc_versions"],
 )
 
 cc_binary(
@@ -15,6 +15,6 @@ cc_binary(
     target_compatible_with = LINUX,
     deps = [
         "//proto:messages",
-        "//third_party:grpc",
+        "//third_party:grpc_versions",
     ],
 )

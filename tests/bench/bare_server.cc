@@ -12,9 +12,9 @@
 #include <string>
 #include <thread>
 
-#include "absl/synchronization/mutex.h"
 #include "grpcpp/generic/async_generic_service.h"
 #include "grpcpp/grpcpp.h"
+#include "third_party/grpc_versions.h"
 
 namespace corecast {
 namespace {
@@ -64,7 +64,7 @@ class BareService final : public grpc::CallbackGenericService {
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As in corecastd.
+  corecast::third_party::ChooseCheapestGrpcIo();  // As in corecastd.
   std::ifstream file(argv[1], std::ios::binary);
   corecast::BareService service(std::string(std::istreambuf_iterator<char>(file), {}));
   int port = 0;

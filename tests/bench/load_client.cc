@@ -14,11 +14,11 @@
 #include <thread>
 #include <vector>
 
-#include "absl/synchronization/mutex.h"
 #include "corecast/v1/service.pb.h"
 #include "google/protobuf/text_format.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "grpcpp/grpcpp.h"
+#include "third_party/grpc_versions.h"
 
 namespace corecast {
 namespace {
@@ -147,7 +147,7 @@ class Subscription {
 }  // namespace corecast
 
 int main(int argc, char** argv) {
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As in corecastd.
+  corecast::third_party::ChooseCheapestGrpcIo();  // As in corecastd.
   corecast::v1::SubscribeRequest request;
   if (argc < 4 || !google::protobuf::TextFormat::ParseFromString(argv[3], &request)) {
     std::cerr << "usage: load_client ADDRESS CLIENTS REQUEST [TOKEN]\n";

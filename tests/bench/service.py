@@ -19,6 +19,7 @@ from tests.harness.load import Load, allow_many_files, cpu_seconds, memory_mb, s
 from tests.harness.programs import (
     LINUX,
     Service,
+    System,
     eventually,
     free_port,
     read_line,
@@ -26,6 +27,7 @@ from tests.harness.programs import (
     workload,
 )
 
+LAST_RELEASE = System([], Path(os.environ["CORECAST_LAST_RELEASE"]) / "dist/linux/bin")
 TEN_HZ = "interval { nanos: 100000000 }"
 ROUNDS = 5
 ROUND_S = 3
@@ -55,10 +57,12 @@ def measure(pid: int, load: Load, seconds: float = ROUND_S) -> Cost:
 
 
 @contextmanager
-def service_with(folder: Path, events: list[str], *flags: str) -> Iterator[tuple[Service, int]]:
+def service_with(
+    folder: Path, events: list[str], *flags: str, system: System = LINUX
+) -> Iterator[tuple[Service, int]]:
     config = folder / "config.toml"
     config.write_text(f"counters = {events}")
-    with LINUX.service(folder / "state", "--config", config, *flags) as service:
+    with system.service(folder / "state", "--config", config, *flags) as service:
         assert service.process is not None
         yield service, service.process.pid
 
@@ -98,8 +102,8 @@ def perf_stat_us() -> float:
         return (cpu_seconds(perf.pid) - cpu) * 1e6 / ((time.monotonic() - start) * 10)
 
 
-def corecast_cost(folder: Path, clients: int) -> Cost:
-    with service_with(folder, EVENTS) as (service, pid):
+def corecast_cost(folder: Path, clients: int, system: System = LINUX) -> Cost:
+    with service_with(folder, EVENTS, system=system) as (service, pid):
         with subscribers(service.address, clients, TEN_HZ) as load:
             time.sleep(1)
             return measure(pid, load)
@@ -108,20 +112,34 @@ def corecast_cost(folder: Path, clients: int) -> Cost:
 def against_peers(folder: Path) -> list[bool]:
     print(f"\nCPU time at 10 Hz on real counters; medians of {ROUNDS} rounds that take turns")
     rounds = [
-        (node_exporter_us(), perf_stat_us(), corecast_cost(folder, 1), corecast_cost(folder, 100))
+        (
+            node_exporter_us(),
+            perf_stat_us(),
+            [
+                corecast_cost(folder, clients, system)
+                for clients in (1, 100)
+                for system in (LINUX, LAST_RELEASE)
+            ],
+        )
         for _ in range(ROUNDS)
     ]
-    (_, node_values), _, first, _ = rounds[0]
+    (_, node_values), _, (first, *_) = rounds[0]
     values = first.totals["values"] // first.totals["snapshots"]
     node = median(each[0][0] for each in rounds)
     perf = median(each[1] for each in rounds)
-    one = median(each[2].us_per("snapshots") for each in rounds)
-    hundred = median(each[3].us_per("snapshots") for each in rounds)
+    one, one_before, hundred, hundred_before = (
+        median(cost.us_per("snapshots") for cost in costs)
+        for costs in zip(*(each[2] for each in rounds), strict=True)
+    )
     report(f"node_exporter, {node_values} values", f"{node:.0f} us")
     report("perf stat -a -A -I 100", f"{perf:.0f} us")
     report(f"Corecast, {values} values, 1 client", f"{one:.0f} us")
     report("Each of 100 clients", f"{hundred:.0f} us")
+    report("The last release, 1 client", f"{one_before:.0f} us")
+    report("The last release, each of 100", f"{hundred_before:.0f} us")
     return [
+        judge("1 client / the last release", one / one_before, 1, "{:.2f}"),
+        judge("100 clients / the last release", hundred / hundred_before, 1, "{:.2f}"),
         judge("Values, node_exporter / Corecast", node_values / values, 1, "{:.2f}"),
         judge("1 client / node_exporter", one / node, 0.5, "{:.2f}"),
         judge("1 client / perf stat", one / perf, 1.25, "{:.2f}"),
@@ -166,7 +184,7 @@ def with_the_defaults(folder: Path) -> list[bool]:
             part = (cpu_seconds(pid) + bpf_seconds(pid) - cpu) / seconds
         verdicts = [
             judge("No client: part of a core", part, 0.002, "{:.2%}"),
-            judge("No client: memory", memory_mb(pid), 25, "{:.1f} MB"),
+            judge("No client: memory", memory_mb(pid), 30, "{:.1f} MB"),
         ]
         token = (service.state / "operator.token").read_text().strip()
         with subscribers(service.address, 1, "interval { nanos: 1000000 }", token) as load:

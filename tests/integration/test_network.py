@@ -2,17 +2,19 @@
 
 import json
 import os
+import resource
 import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 import pytest
 
 from tests.harness.company_ca import HOST, CompanyCa, TlsFiles
 from tests.harness.http2 import ACK, GOAWAY, PING, Http2
+from tests.harness.load import descriptors
 from tests.harness.namespaces import two_machines
 from tests.harness.programs import LINUX, TIMEOUT_S, eventually, read_line, run, started
 
@@ -135,6 +137,17 @@ def test_an_idle_connection_may_ping_every_5_s(idle_connections):
 
 def test_an_idle_connection_that_answers_no_ping_is_dropped(idle_connections):
     assert (PING, 0) in [frame[:2] for frame in idle_connections[0].result()]
+
+
+def test_connections_are_taken_again_after_descriptors_ran_out(service):
+    pid = service.process.pid
+    limit = descriptors(pid) + 20
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (limit, limit))
+    with ExitStack() as idle:
+        for _ in range(40):
+            idle.enter_context(socket.create_connection(service.address.split(":"), TIMEOUT_S))
+        eventually(lambda: len(os.listdir(f"/proc/{pid}/fd")) >= limit)
+    assert service.cli("--timeout", "30s", "info").stdout
 
 
 def test_another_machine_reads_the_gateway_with_tls_and_the_password(network, tmp_path):

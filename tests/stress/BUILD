@@ -21,12 +21,3 @@ load("//tools:os.bzl", "LINUX")
         },
     }.items()
 ]
-
-# --config=tsan links this into every program.
-cc_library(
-    name = "tsan_mutex",
-    srcs = ["tsan_mutex_linux.cc"],
-    target_compatible_with = LINUX,
-    visibility = ["//visibility:public"],
-    alwayslink = True,
-)
