@@ -42,8 +42,8 @@ absl::StatusOr<Want> ParseWant(const std::string& text, const Limits& limits) {
     return BadEvent(text, "give a name without control characters; `corecast events` lists them");
   }
   if (text.front() == '{') return ParseGroup(text);
-  const MetricSpec* metric = FindMetric(text);
-  return metric != nullptr ? MetricWant(*metric) : Want{text, {{text}}};
+  if (const MetricSpec* metric = FindMetric(text)) return MetricWant(*metric);
+  return Want{text, {{text}}};
 }
 
 Want MetricWant(const MetricSpec& metric) {
