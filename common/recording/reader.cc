@@ -158,7 +158,7 @@ absl::Status RecordingReader::CatchUp(const std::string& host, const rec::Checkp
     if (!checkpoint.has_schema()) {
       if (!spare_schemas_) CORECAST_RETURN_IF_ERROR(FindSpareSchemas());
       const auto spare = spare_schemas_->extract({host, checkpoint.schema_count()});
-      std::ignore = if (!spare.empty()) std::ignore = schema.ParseFromString(spare.mapped());
+      if (!spare.empty()) std::ignore = schema.ParseFromString(spare.mapped());
     }
     // Right after a reset, the last schema is that of the epoch before.
     stream.has_schema = schema.epoch() != 0 && schema.epoch() == checkpoint.epoch();
