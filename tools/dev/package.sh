@@ -1,141 +1,71 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2154 # ./dev sets $scratch and $cache.
-# Packs dist/linux and dist/windows.
+# shellcheck disable=SC2154 # ./dev sets $scratch, $cache and $linux_deps.
+# Packs dist/linux, dist/arm64 and dist/windows.
+
+# shellcheck source=tools/dev/package_linux.sh
+source tools/dev/package_linux.sh
+# shellcheck source=tools/dev/package_windows.sh
+source tools/dev/package_windows.sh
 
 product_version() { sed -n 's/.*kVersion\[\] = "\(.*\)";/\1/p' common/version.h; }
 
-# notices PACKAGE...: prints the terms of the Debian packages whose code is linked in.
-notices() {
-  local package
-  for package; do
-    printf '======== %s ========\n\n' "$package"
-    cat "/usr/share/doc/$package/copyright"
-    echo
-  done
+# Dates everything by the last commit, and keeps the builder's own umask out of the packages.
+start_packing() {
+  need_packages python3 git pigz
+  umask 022
+  SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
+  export SOURCE_DATE_EPOCH
 }
 
-header_only_libraries=(libcli11-dev nlohmann-json3-dev libtomlplusplus-dev)
+# archive FOLDER NAME...: prints a tar archive of files that are root's.
+archive() {
+  tar --create --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" \
+    --directory "$@"
+}
+
+compress() { pigz --no-name --no-time; }
 
 # copy_manual FOLDER
 copy_manual() {
   local linked
   mapfile -t linked < <(grep -ohP '\]\(\.\./\K(client|common|proto|tests)/[^)#]+' docs/*.md | sort -u)
   mkdir -p "$1"
-  cp -r --parents README.md LICENSE docs examples deploy/{container,grafana,kubernetes,prometheus} \
+  cp -r --parents README.md LICENSE docs examples deploy/{grafana,kubernetes,prometheus} \
     "${linked[@]}" "$1"
 }
 
-# lay_out_linux VERSION ROOT
-lay_out_linux() {
-  local version=$1 root=$2 file name
-  local tree=$root/usr/lib/corecast libraries=$root/usr/lib/x86_64-linux-gnu
-  local corecast=dist/linux/bin/corecast share=$root/usr/share
-  mkdir -p "$tree" "$libraries/pkgconfig" "$root"/usr/{bin,include} "$share"/man/man{1,8} \
-    "$share"/{bash-completion/completions,zsh/vendor-completions,fish/vendor_completions.d}
-
-  # The programs find their libraries from their own place, so the tree stays whole.
-  cp -r dist/linux/{bin,examples,include,lib} "$tree"
-  mkdir "$tree/plugins"
-  ln -s ../lib/corecast/bin/corecast{,d} "$root/usr/bin"
-  for name in probe profile; do
-    ln -s "../corecast/lib/libcorecast_$name.so" "$libraries"
-    sed "s/@VERSION@/$version/" "deploy/pkgconfig/corecast-$name.pc" \
-      >"$libraries/pkgconfig/corecast-$name.pc"
-  done
-  ln -sr "$tree"/include/* "$root/usr/include"
-  # Beside Google's own, where protoc looks unasked.
-  cp -r proto/corecast "$root/usr/include"
-  install -D -m 644 deploy/debian/corecastd.toml "$root/etc/corecast/corecastd.toml"
-
-  for file in deploy/man/*; do
-    name=${file##*/}
-    run_python tools/package/man_page.py "dist/linux/bin/${name%.*}" "$file" "$version" \
-      "$(date -u -d "@$SOURCE_DATE_EPOCH" +%F)" >"$share/man/man${name##*.}/$name"
-  done
-  $corecast completion bash >"$share/bash-completion/completions/corecast"
-  $corecast completion zsh >"$share/zsh/vendor-completions/_corecast"
-  $corecast completion fish >"$share/fish/vendor_completions.d/corecast.fish"
-  copy_manual "$share/doc/corecast"
-  notices "${header_only_libraries[@]}" libboost1.81-dev \
-    >"$share/doc/corecast/THIRD-PARTY-NOTICES.txt"
-}
-
-# make_deb VERSION FOLDER
-make_deb() {
-  local version=$1 work
+# unpack_debian_package SUITE ARCH PACKAGE FOLDER
+unpack_debian_package() {
+  local work
   work=$(mktemp -d -p "$scratch")
-  lay_out_linux "$version" "$work/corecast/root"
-  mkdir "$work/corecast/debian"
-  cp deploy/debian/{control,copyright,postrm,rules,triggers} deploy/systemd/* "$work/corecast/debian"
-  printf 'corecast (%s) stable; urgency=medium\n\n  * Corecast %s.\n\n -- %s  %s\n' "$version" \
-    "$version" "$(sed -n 's/^Maintainer: //p' deploy/debian/control)" \
-    "$(date -u -R -d "@$SOURCE_DATE_EPOCH")" >"$work/corecast/debian/changelog"
-  env --chdir "$work/corecast" DEB_BUILD_OPTIONS=noautodbgsym debian/rules binary \
-    >"$work/log" 2>&1 || die "the .deb could not be made: $(<"$work/log")"
-  cp "$work"/*.deb "$2"
+  (cd "$work" && suite_apt "$1" "$2" apt-get -qq download "$3")
+  mkdir -p "$4"
+  dpkg-deb --raw-extract "$work"/*.deb "$4"
 }
 
-# lay_out_windows FOLDER
-lay_out_windows() {
-  cp -r dist/windows "$1"
-  find "$1" \( -name '*.exe' -o -name '*.dll' -o -name '*.PIXPlugin' \) \
-    -exec x86_64-w64-mingw32-strip --preserve-dates {} +
-  mkdir "$1/proto"
-  cp -r proto/corecast "$1/proto"
-  copy_manual "$1"
-  notices "${header_only_libraries[@]}" libgrpc++-dev libprotobuf-dev libabsl-dev libre2-dev \
-    libssl-dev libz-mingw-w64-dev mingw-w64-common gcc-mingw-w64-base >"$1/THIRD-PARTY-NOTICES.txt"
-  find "$1" -exec touch -d "@$SOURCE_DATE_EPOCH" {} +
-}
-
-# make_msi VERSION FILES MSI
-make_msi() {
-  local version=$1 files=$2 msi=$3
-  # The driver is unsigned, so it is only in the zip. corecast.wxs names the service's file itself.
-  find "$files" -type f ! -path "$files/driver/*" ! -name corecastd.exe | sort |
-    wixl-heat --prefix "$files/" --var var.Files --directory-ref INSTALLFOLDER \
-      --component-group Files --win64 >"$files.wxs"
-  # wixl takes a source path as relative, whatever it starts with.
-  # It exits with 0 after a warning that has cost the package a row.
-  G_DEBUG=fatal-warnings wixl --arch x64 -D "Version=$version" -D Win64=yes \
-    -D "Files=$(realpath --relative-to . "$files")" --output "$msi" \
-    deploy/msi/corecast.wxs "$files.wxs"
-  local statement
-  while read -r statement; do
-    msibuild "$msi" -q "$statement"
-  done < <(grep -v -e '^--' -e '^$' deploy/msi/finish.sql)
+# list_contents NAME VERSION ARCH ROOT FOLDER [OPTION...]: writes the SBOM of the files in ROOT, and
+# their licences, into FOLDER. Of grpc-proto, the health and reflection messages are compiled in.
+list_contents() {
+  run_python tools/package/bill_of_materials.py --name "$1" --version "$2" --arch "$3" --root "$4" \
+    --output "$5" --linux-deps "$linux_deps" --sources "corecast-$2-lgpl-sources.tar.gz" \
+    "${@:6}" --installed grpc-proto
 }
 
 # make_packages VERSION FOLDER
 make_packages() {
-  local version=$1 folder work name=corecast-$1-windows-x64
-  need_packages python3 git debhelper wixl msitools zip
+  local version=$1 folder arch
   mkdir -p "$2"
   folder=$(realpath "$2")
-  SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
-  export SOURCE_DATE_EPOCH
-  say "Packing version $version"
-  make_deb "$version" "$folder"
-  work=$(mktemp -d -p "$scratch")
-  lay_out_windows "$work/$name"
-  (cd "$work" && find "$name" | sort | TZ=UTC zip -q -X -@ "$folder/$name.zip")
-  make_msi "$version" "$work/$name" "$folder/$name.msi"
+  for arch in x86_64 aarch64; do
+    say "Packing version $version for $arch"
+    make_tarball "$version" $arch "$folder"
+    make_deb "$version" $arch "$folder"
+    make_rpm "$version" $arch "$folder"
+  done
+  say "Packing the image"
+  make_image "$version" "$folder"
+  make_lgpl_sources "$version" "$folder"
+  say "Packing version $version for Windows"
+  make_windows_packages "$version" "$folder"
   (cd "$folder" && sha256sum corecast* >SHA256SUMS)
-}
-
-# Sets $debian_tree to a minimal Debian 12 with systemd, made from this machine's own mirror. The
-# tests copy it, and apt gets the rest.
-need_debian_tree() {
-  debian_tree=$cache/debian-tree
-  [[ -e $debian_tree.complete ]] && return
-  need_packages debootstrap
-  say "Making a clean Debian 12"
-  rm -rf "$debian_tree"
-  as_root apt-get update >&2
-  local mirror
-  # shellcheck disable=SC2016 # apt expands this field.
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm' | sed -n 1p)
-  debootstrap --variant=minbase --include=systemd,dbus bookworm "$debian_tree" "$mirror" \
-    >"$scratch/debootstrap.log" 2>&1 || die "debootstrap failed: $(tail "$scratch/debootstrap.log")"
-  touch "$debian_tree.complete"
 }
