@@ -1,6 +1,7 @@
 """A service in a private cgroup namespace, as in a pod, names the host's cgroups."""
 
 import os
+import shlex
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,10 +19,11 @@ OWN = f"{TOP}/own/container"
 POD = f"{TOP}/pod{UID}"
 # As a container runtime leaves them. Each follows `unshare --cgroup --mount`.
 OWN_MOUNT = "umount -l /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup"
+OWN_PIDS = ["unshare", "--pid", "--mount-proc", "--fork", "--kill-child"]
+SPIN = "while :; do :; done"
 MOUNTS = {
     "the host's": "true",
     "the host's elsewhere": f'mount --rbind /sys/fs/cgroup "$0"; {OWN_MOUNT}',
-    "only its own": OWN_MOUNT,
 }
 
 
@@ -69,13 +71,11 @@ POWERLESS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
     [
         ("the host's", [], "bpf"),
         ("the host's elsewhere", POWERLESS, "proc"),
-        ("only its own", [], "bpf"),
     ],
 )
 def test_a_pod_has_its_host_path(hierarchies, tmp_path, mounts, launcher, method):
     system = contained(hierarchies, MOUNTS[mounts], tmp_path, *launcher)
-    spin = [*within(hierarchies, POD), "sh", "-c", "echo; while :; do :; done"]
-    with started(*spin) as process:
+    with started(*within(hierarchies, POD), "sh", "-c", "echo; " + SPIN) as process:
         read_line(process.stdout)
         with system.service(tmp_path / "state") as service:
             (row,) = eventually(lambda: rows_of(rank(service, scope="SCOPE_CGROUP"), name=POD))
@@ -90,9 +90,18 @@ def test_a_pod_has_its_host_path(hierarchies, tmp_path, mounts, launcher, method
     assert rows_of(ranking, pid=process.pid)[0]["entity"]["cgroup"] == POD
 
 
+def test_with_only_its_own_mount_it_uses_that_of_process_1(hierarchies, tmp_path):
+    """Here a shell stands in for the host's process 1, which a security module may guard."""
+    pod = shlex.join([*within(hierarchies, POD), "sh", "-c", SPIN])
+    init = [*OWN_PIDS, "sh", "-c", f'{pod} & "$@"; exit', "sh"]
+    system = System([*init, *contained(hierarchies, OWN_MOUNT, tmp_path).launcher], LINUX.folder)
+    with system.service(tmp_path / "state") as service:
+        (row,) = eventually(lambda: rows_of(rank(service, scope="SCOPE_CGROUP"), name=POD))
+    assert row["entity"]["owner"] == "pod:" + UID and counts(row)["cpu-time"] > 0
+
+
 def test_a_container_with_no_view_of_the_host_is_not_passed_off_as_it(hierarchies, tmp_path):
-    own_pids = ["unshare", "--pid", "--mount-proc", "--fork", "--kill-child"]
-    with contained(hierarchies, OWN_MOUNT, tmp_path, *own_pids).service(tmp_path / "s") as service:
+    with contained(hierarchies, OWN_MOUNT, tmp_path, *OWN_PIDS).service(tmp_path / "s") as service:
         ranking = rank(service)
         assert "mount the host's" in refusal(service, "RankActivity", scope="SCOPE_CGROUP")
     assert "--pid=host" in ranking["caveat"]
