@@ -18,9 +18,9 @@ cc_library(
 )
 
 cc_library(
-    name = "heap",
-    srcs = os_srcs("heap"),
-    hdrs = ["heap.h"],
+    name = "memory",
+    srcs = os_srcs("memory"),
+    hdrs = ["memory.h"],
     visibility = [":users"],
 )
 

@@ -26,7 +26,7 @@ cc_library(
     visibility = ["//service:users"],
     deps = [
         "//proto:grpc",
-        "//service:heap",
+        "//service:memory",
         "//service/access",
         "//service/profile",
         "//service/station",

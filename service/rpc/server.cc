@@ -11,7 +11,7 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "service/access/gate.h"
-#include "service/heap.h"
+#include "service/memory.h"
 #include "service/rpc/dispatcher.h"
 #include "service/rpc/handlers.h"
 #include "service/rpc/reflection.h"
@@ -106,7 +106,7 @@ class GrpcServerGroup final : public ServerGroup {
         gate_(std::move(gate)),
         reloading_(workers_.EverySecond([this] { gate_->Reload(absl::Now()); })),
         trimming_(workers_.EverySecond([seconds = uint64_t{0}]() mutable {
-          if (++seconds % kSecondsBetweenTrims == 0) TrimHeap();
+          if (++seconds % kSecondsBetweenTrims == 0) ReleaseUnusedMemory();
         })) {}
 
   void OnPublish(const Feed& feed) override { dispatcher_.OnPublish(feed); }

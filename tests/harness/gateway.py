@@ -5,7 +5,7 @@ import json
 import re
 import ssl
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,9 +94,10 @@ class Gateway:
 
 
 @contextmanager
-def gateway(*flags: Word, **options: Any) -> Iterator[Gateway]:
+def gateway(*flags: Word, launcher: Sequence[Word] = (), **options: Any) -> Iterator[Gateway]:
     listen = [] if "--http" in flags else ["--http", "127.0.0.1:0"]
-    with started(*LINUX.program("corecast"), "gateway", *listen, *flags, **options) as process:
+    command = [*launcher, *LINUX.program("corecast"), "gateway"]
+    with started(*command, *listen, *flags, **options) as process:
         ready = read_line(process.stdout)
         assert ready.startswith("listening on "), ready
         yield Gateway(ready.split()[-1], process)

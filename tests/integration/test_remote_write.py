@@ -1,5 +1,7 @@
 """Remote write, into the real stores and through a front that fails as told."""
 
+import os
+import shutil
 import signal
 import ssl
 import subprocess
@@ -268,6 +270,18 @@ def test_a_store_with_the_wrong_certificate_gets_nothing(tmp_path, hosts_file, f
         with writer(hosts_file, server.url, *flags, stderr=subprocess.PIPE) as running:
             assert "certificate verify failed" in read_line(running.process.stderr)
     assert not server.requests
+
+
+@pytest.mark.parametrize("bundle", ["ssl/certs/ca-certificates.crt", "pki/tls/certs/ca-bundle.crt"])
+def test_the_systems_authorities_are_trusted_on_debian_and_red_hat(tmp_path, hosts_file, bundle):
+    ca = CompanyCa(tmp_path / "ca")
+    (tmp_path / "etc" / bundle).parent.mkdir(parents=True)
+    shutil.copy(ca.own.cert, tmp_path / "etc" / bundle)
+    own_etc = ["unshare", "-rm", "sh", "-c", 'mount --bind "$0" /etc && exec "$@"']
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("SSL_CERT")}
+    with front(tls=ca.issue("front", HOST)) as server:
+        with writer(hosts_file, server.url, launcher=[*own_etc, tmp_path / "etc"], env=plain):
+            eventually(lambda: server.requests)
 
 
 def test_a_file_that_is_not_a_state_file_is_left_alone(tmp_path, hosts_file):

@@ -13,8 +13,8 @@ constexpr int64_t kHistoryBytes = 4 * kMiB;
 constexpr uint64_t kTicks = 800;  // Of about 50 kB each.
 
 int64_t HeapBytes() {
-  const struct mallinfo2 heap = mallinfo2();
-  return static_cast<int64_t>(heap.uordblks + heap.hblkhd);
+  const struct mallinfo heap = mallinfo();  // glibc 2.28 has only this one, of 32 bits.
+  return int64_t{heap.uordblks} + heap.hblkhd;
 }
 
 TEST(SlowReader, CostsTheOthersNothingAndIsToldWhatItLost) {

@@ -1,8 +1,8 @@
-#include "service/heap.h"
+#include "service/memory.h"
 
 namespace corecast {
 
 // Windows' heap decommits free pages by itself.
-void TrimHeap() {}
+void ReleaseUnusedMemory() {}
 
 }  // namespace corecast
