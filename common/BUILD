@@ -61,3 +61,9 @@ cc_library(
     hdrs = ["toml.h"],
     deps = ["//third_party:toml"],
 )
+
+cc_library(
+    name = "help_format",
+    hdrs = ["help_format.h"],
+    deps = ["//third_party:cli11"],
+)

@@ -76,8 +76,8 @@ cc_binary(
         "//client/recording:recorder",
         "//client/report",
         "//client/stat",
+        "//common:help_format",
         "//common:main",
         "//common:probe_endpoint",
-        "//third_party:cli11",
     ] + per_os(linux = [":run_obstacles"]),
 )

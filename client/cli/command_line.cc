@@ -10,6 +10,7 @@
 #include "client/cli/completion.h"
 #include "client/cli/connection_flags.h"
 #include "client/cli/settings/environment.h"
+#include "common/help_format.h"
 #include "common/status_macros.h"
 #include "common/version.h"
 
@@ -28,6 +29,7 @@ std::vector<Flag> GlobalFlags(ConnectionChoice& connection, Format& format) {
 class Parser {
  public:
   Parser() : app_("Watches and controls Corecast services, one or a fleet.", "corecast") {
+    app_.formatter(std::make_shared<HelpFormat>());
     app_.allow_windows_style_options(false)->fallthrough()->require_subcommand(0, 1);
     app_.set_version_flag("--version", absl::StrCat("corecast ", kVersion));
     for (const Flag& flag : GlobalFlags(connection_, invocation_.format)) Declare(app_, flag);

@@ -52,6 +52,6 @@ cc_library(
     ],
     deps = [
         ":config_file",
-        "//third_party:cli11",
+        "//common:help_format",
     ],
 )

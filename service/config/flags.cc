@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "absl/strings/str_cat.h"
+#include "common/help_format.h"
 #include "common/text.h"
 #include "common/version.h"
 
@@ -38,6 +39,7 @@ std::vector<Option> Options() {
 absl::StatusOr<Invocation> ParseFlags(const std::vector<std::string>& arguments) {
   using Action = Invocation::Action;
   CLI::App app("Owns this machine's counters and streams them over gRPC.", "corecastd");
+  app.formatter(std::make_shared<HelpFormat>());
   app.allow_windows_style_options(false)->fallthrough()->require_subcommand(0, 1);
   app.set_version_flag("--version", absl::StrCat("corecastd ", kVersion));
   for (const Option& option : Options()) {
