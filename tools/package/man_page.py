@@ -3,16 +3,15 @@
 usage: man_page.py PROGRAM SECTIONS_FILE VERSION DATE
 """
 
-import re
 import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-# Where CLI11 starts a description. A longer name has it on the next line.
+# Where common/help_format.h starts a description. A longer name has it on the next line.
 DESCRIPTION_COLUMN = 30
-HELP_OPTION = "-h, --help"
+HELP_OPTION = "-h,--help"
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,12 @@ class Help:
 
 def read_help(command: list[str]) -> Help:
     text = subprocess.run([*command, "--help"], capture_output=True, text=True, check=True).stdout
-    summary, usage, *blocks = re.split(r"\n\n+", text.strip())
+    head, *blocks = text.strip().split("\n\n")
+    summary, _, usage = head.partition("\nUsage: ")
     lists: dict[str, list[tuple[str, str]]] = {}
     for block in blocks:
         heading, *lines = block.strip("\n").splitlines()
-        entries = lists[heading.rstrip(":").title()] = []
+        entries = lists[heading.rstrip(":")] = []
         for line in lines:
             name, description = line[:DESCRIPTION_COLUMN], line[DESCRIPTION_COLUMN:]
             if name.isspace():
@@ -36,7 +36,7 @@ def read_help(command: list[str]) -> Help:
                 description = f"{earlier} {description}"
             elif not name.endswith(" ") or next_line_describes(lines, line):
                 name, description = line, ""
-            entries.append((" ".join(name.split()), description.strip()))
+            entries.append((name.strip(), description.strip()))
     return Help(summary, usage, lists)
 
 
@@ -52,7 +52,7 @@ def roff(text: str) -> str:
 def arguments(page: Help) -> Iterator[str]:
     for name, description in page.lists.get("Positionals", []) + page.lists["Options"]:
         if name != HELP_OPTION:
-            name = name.removesuffix(" REQUIRED")
+            name = name.removesuffix(" REQUIRED").replace(",--", ", --")
             yield from (".TP", f"\\fB{roff(name)}\\fR", roff(description))
 
 
