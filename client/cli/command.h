@@ -27,6 +27,7 @@ struct Invocation {
 
   ClientOptions connection;  // Its address is the host, unless there are many.
   HostChoice hosts;
+  bool typed_hosts = false;  // On the command line, and not by a default.
   // Whether they were named as a fleet is, even if that has one host: the output's form must not
   // depend on what a file lists today.
   bool many_hosts = false;

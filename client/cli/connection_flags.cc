@@ -136,11 +136,11 @@ absl::Status SettleConnection(ConnectionChoice choice, bool runs_here, Invocatio
     return absl::InvalidArgumentError(
         "the program starts on this machine; give at most one -H, and no hosts file or label");
   }
-  const bool typed_hosts = choice.NamesHosts();
+  invocation.typed_hosts = choice.NamesHosts();
   CORECAST_RETURN_IF_ERROR(FallBackOnDefaults(choice));
   if (!choice.NamesHosts()) choice.hosts.named.emplace_back();
   // The configured fleet is not where a program runs.
-  if (runs_here && !typed_hosts &&
+  if (runs_here && !invocation.typed_hosts &&
       (NamesMany(choice) || !choice.hosts.named[0].address.IsLoopback())) {
     choice.hosts = {.named = {HostEntry()}};
     choice.from_input = false;

@@ -13,6 +13,12 @@ class GatewayCommand final : public Command {
     ListenOptions& listen = options_.listen;
     RemoteWriteOptions& write = options_.remote_write;
     return {
+        {"--hosts-srv", "NAME", "Follow the hosts in this name's SRV records in DNS",
+         [this](absl::string_view flag, const std::string& text) {
+           options_.srv_names.push_back(text);
+           return text.empty() ? BadValue(flag, text, "write a name") : absl::OkStatus();
+         },
+         /*required=*/false, /*repeats=*/true},
         {"--http", "IP[:PORT]", "Where to listen; 127.0.0.1:7464 by default",
          [&listen](absl::string_view /*flag*/, const std::string& text) {
            CORECAST_ASSIGN_OR_RETURN(listen.address, ParseAuthority(text, kDefaultHttpPort));
@@ -81,6 +87,9 @@ class GatewayCommand final : public Command {
           "the gateway prints no data; leave out --format, and read /metrics"));
     }
     options_.hosts = invocation.hosts;
+    if (!options_.srv_names.empty() && !invocation.typed_hosts) {
+      options_.hosts = {.selectors = invocation.hosts.selectors};
+    }
     options_.connection = invocation.connection;
     options_.concurrency = invocation.concurrency;
     if (queue_bytes_) options_.remote_write.queue_bytes = *queue_bytes_;

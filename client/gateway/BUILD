@@ -1,5 +1,5 @@
 load("//tools:cc.bzl", "cc_library")
-load("//tools:os.bzl", "os_srcs", "per_os")
+load("//tools:os.bzl", "LINUX", "os_srcs", "per_os")
 
 package(default_visibility = [
     "//client:__subpackages__",
@@ -17,10 +17,20 @@ cc_library(
 )
 
 cc_library(
+    name = "srv_records",
+    srcs = ["srv_records.cc"],
+    hdrs = ["srv_records.h"],
+    linkopts = ["-lresolv"],
+    target_compatible_with = LINUX,
+    deps = ["//client/hosts"],
+)
+
+cc_library(
     name = "gateway",
     srcs = os_srcs("gateway"),
     hdrs = ["gateway.h"],
     deps = [":options"] + per_os(linux = [
+        ":srv_records",
         "//client/gateway/collector",
         "//client/gateway/web",
     ]),

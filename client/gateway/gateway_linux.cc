@@ -10,6 +10,7 @@
 #include "client/gateway/collector/collector.h"
 #include "client/gateway/collector/inspector.h"
 #include "client/gateway/gateway.h"
+#include "client/gateway/srv_records.h"
 #include "client/gateway/web/site.h"
 #include "common/security/pem_files.h"
 #include "common/status_macros.h"
@@ -19,6 +20,8 @@ namespace corecast {
 namespace {
 
 constexpr size_t kMaxGatewayHosts = 20'000;
+// Rounds are a second apart, or more with a huge hosts file.
+constexpr int kRoundsPerLookup = 5;
 
 // Returns the signals that stop the gateway, which it has blocked.
 sigset_t PrepareProcess() {
@@ -42,10 +45,13 @@ std::string GatewayName(const GatewayOptions& options, uint16_t http_port) {
   return absl::StrCat(machine, ":", http_port);
 }
 
-// The hosts of this shard, as the files change.
+// The hosts of this shard, as the files and DNS change.
 class HostList {
  public:
-  explicit HostList(const GatewayOptions& options) : options_(options), choice_(options.hosts) {}
+  explicit HostList(const GatewayOptions& options)
+      : options_(options),
+        choice_(options.hosts),
+        records_(options.srv_names.begin(), options.srv_names.end()) {}
 
   absl::Status Open() {
     // A pipe can be read only once.
@@ -57,9 +63,15 @@ class HostList {
       CORECAST_ASSIGN_OR_RETURN(const std::vector<HostEntry> hosts, ReadHostsFile(file));
       choice_.named.insert(choice_.named.end(), hosts.begin(), hosts.end());
     }
+    in_dns_ = LookUp();
     CORECAST_ASSIGN_OR_RETURN(hosts_, Read());
     last_read_ = hosts_;
     return absl::OkStatus();
+  }
+
+  // Called once in each round.
+  void AskDnsIfDue() {
+    if (++round_ % kRoundsPerLookup == 0) in_dns_ = LookUp();
   }
 
   // Whether the hosts have changed. What is read counts only when it is read a second time, so
@@ -80,8 +92,20 @@ class HostList {
   const absl::Status& status() const { return status_; }
 
  private:
+  absl::StatusOr<std::vector<HostEntry>> LookUp() {
+    std::vector<HostEntry> hosts;
+    for (SrvRecords& records : records_) {
+      CORECAST_ASSIGN_OR_RETURN(const std::vector<HostEntry> more, records.LookUp());
+      hosts.insert(hosts.end(), more.begin(), more.end());
+    }
+    return hosts;
+  }
+
   absl::StatusOr<std::vector<HostEntry>> Read() const {
-    CORECAST_ASSIGN_OR_RETURN(std::vector<HostEntry> hosts, choice_.Resolve());
+    if (!in_dns_.ok()) return in_dns_.status();
+    HostChoice choice = choice_;
+    choice.named.insert(choice.named.end(), in_dns_->begin(), in_dns_->end());
+    CORECAST_ASSIGN_OR_RETURN(std::vector<HostEntry> hosts, choice.Resolve());
     // A shard may be empty, but a fleet that is would silence every alert.
     if (hosts.empty()) {
       return absl::InvalidArgumentError(
@@ -98,6 +122,9 @@ class HostList {
 
   const GatewayOptions& options_;
   HostChoice choice_;
+  std::vector<SrvRecords> records_;
+  uint64_t round_ = 0;
+  absl::StatusOr<std::vector<HostEntry>> in_dns_;
   std::vector<HostEntry> hosts_;
   absl::StatusOr<std::vector<HostEntry>> last_read_;
   absl::Status status_;
@@ -153,6 +180,7 @@ absl::Status RunGateway(GatewayOptions options,
       options.listen.cert.empty() ? "http://" : "https://", server->address().ToString(), "/")));
 
   for (timespec pause{.tv_sec = 1}; sigtimedwait(&stop_signals, nullptr, &pause) < 0;) {
+    list.AskDnsIfDue();
     const absl::Time start = absl::Now();
     if (list.Refresh()) fleet.SetHosts(list.hosts());
     fleet.status.Lock()->hosts_file = list.status();

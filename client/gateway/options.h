@@ -74,6 +74,7 @@ struct GatewayOptions {
 
   std::string name;  // If empty, the machine's name and the HTTP port.
   HostChoice hosts;
+  std::vector<std::string> srv_names;  // Their SRV records in DNS name more hosts.
   Shard shard;
   ClientOptions connection;   // For every host, but for the address.
   size_t concurrency = 1024;  // The hosts that may be in their first attempt to connect.

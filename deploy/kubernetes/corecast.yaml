@@ -1,5 +1,5 @@
-# NOT RUN: this has never been applied to a cluster. docs/install.md has the steps, and says what
-# was tested in its place.
+# This has never run on a cluster. docs/install.md has the steps, and says what was tested in its
+# place.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -23,7 +23,13 @@ spec:
       hostPID: true
       hostNetwork: true
       automountServiceAccountToken: false
-      nodeSelector: {kubernetes.io/os: linux, kubernetes.io/arch: amd64}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: kubernetes.io/os, operator: In, values: [linux]}
+                  - {key: kubernetes.io/arch, operator: In, values: [amd64, arm64]}
       tolerations:
         - operator: Exists
       containers:
@@ -51,13 +57,16 @@ spec:
             appArmorProfile: {type: Unconfined}
             capabilities:
               drop: [ALL]
-              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH]
+              # The unit's three, and one to raise the limit on locked memory, which BPF needs
+              # before Linux 5.11.
+              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYS_RESOURCE]
             readOnlyRootFilesystem: true
           volumeMounts:
             - {name: tls, mountPath: /etc/corecast/tls, readOnly: true}
             - {name: state, mountPath: /var/lib/corecast}
             - {name: tracing, mountPath: /sys/kernel/tracing, readOnly: true}
-            - {name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true}
+            # The container's own /sys/fs/cgroup shows only the container.
+            - {name: cgroups, mountPath: /host/sys/fs/cgroup, readOnly: true}
       volumes:
         - name: tls
           secret: {secretName: corecast-host}
@@ -68,7 +77,8 @@ spec:
         - name: cgroups
           hostPath: {path: /sys/fs/cgroup}
 ---
-# Gives each node a name, such as 10-0-0-7.nodes.corecast.svc.cluster.local.
+# Gives each node an SRV record, and a name of the DNS server's choice under
+# nodes.corecast.svc.cluster.local.
 apiVersion: v1
 kind: Service
 metadata:
@@ -96,38 +106,17 @@ spec:
       labels: {app.kubernetes.io/name: corecast-gateway}
     spec:
       automountServiceAccountToken: false
-      nodeSelector: {kubernetes.io/os: linux, kubernetes.io/arch: amd64}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: kubernetes.io/os, operator: In, values: [linux]}
+                  - {key: kubernetes.io/arch, operator: In, values: [amd64, arm64]}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65534
         seccompProfile: {type: RuntimeDefault}
-      initContainers:
-        # A sidecar that keeps the hosts file current. The gateway starts once there is one.
-        - name: nodes
-          image: corecast
-          imagePullPolicy: IfNotPresent
-          restartPolicy: Always
-          command: [sh, -c]
-          args:
-            - |
-              trap exit TERM
-              service=nodes.corecast.svc.cluster.local
-              while true; do
-                getent ahostsv4 $service | cut -d ' ' -f 1 | sort -u | tr . - |
-                  sed "s/.*/&.$service/" >/run/corecast/new
-                test -s /run/corecast/new && mv /run/corecast/new /run/corecast/hosts
-                sleep 10
-              done
-          startupProbe:
-            exec: {command: [test, -s, /run/corecast/hosts]}
-            periodSeconds: 2
-            failureThreshold: 150
-          securityContext: &restricted
-            allowPrivilegeEscalation: false
-            capabilities: {drop: [ALL]}
-            readOnlyRootFilesystem: true
-          volumeMounts:
-            - {name: hosts, mountPath: /run/corecast}
       containers:
         - name: gateway
           image: corecast
@@ -135,7 +124,7 @@ spec:
           command: [corecast, gateway]
           args:
             - --name=kubernetes
-            - --hosts-file=/run/corecast/hosts
+            - --hosts-srv=_grpc._tcp.nodes.corecast.svc
             - --tls-cert=/etc/corecast/gateway/reader.crt
             - --tls-key=/etc/corecast/gateway/reader.key
             - --tls-ca=/etc/corecast/gateway/ca.crt
@@ -150,13 +139,13 @@ spec:
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 1Gi}
-          securityContext: *restricted
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
           volumeMounts:
-            - {name: hosts, mountPath: /run/corecast, readOnly: true}
             - {name: secrets, mountPath: /etc/corecast/gateway, readOnly: true}
       volumes:
-        - name: hosts
-          emptyDir: {}
         - name: secrets
           secret: {secretName: corecast-gateway}
 ---

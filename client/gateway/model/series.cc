@@ -45,7 +45,7 @@ constexpr Family kCertificate{"corecast_certificate_expiry_timestamp_seconds",
 constexpr Family kGatewayInfo{"corecast_gateway_info", "The gateway's release."};
 constexpr Family kGatewayHosts{"corecast_gateway_hosts", "Hosts that the gateway follows."};
 constexpr Family kHostsFileOk{"corecast_gateway_hosts_file_ok",
-                              "Whether the hosts files could be used when last read."};
+                              "Whether the hosts files and SRV records could be used."};
 constexpr Family kOwnCertificate{"corecast_gateway_certificate_expiry_timestamp_seconds",
                                  "When one of the gateway's own certificates expires."};
 constexpr Family kWritten{"corecast_remote_write_samples_total",
