@@ -19,6 +19,7 @@ extern const void* corecast_targets[CORECAST_MAX_SLOTS];
 // These are set before any thunk is in use.
 extern corecast::probe::Segment* corecast_segment;
 extern uint32_t corecast_cpu_count;
+extern uint32_t corecast_cpu_method;  // x86-64: CORECAST_CPU_BY_...
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming)

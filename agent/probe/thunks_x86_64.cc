@@ -2,9 +2,7 @@
 
 #include "agent/probe/thunks.h"
 
-extern "C" {
-uint32_t corecast_cpu_method;  // NOLINT(readability-identifier-naming): CORECAST_CPU_BY_...
-}
+uint32_t corecast_cpu_method;  // NOLINT(readability-identifier-naming)
 
 namespace corecast::probe {
 
