@@ -62,7 +62,11 @@ cc_binary(
         "-Wl,--version-script=$(location exports.map)",
         "-Wl,-soname,libcorecast_probe.so",
         "-Wl,-z,defs,-z,now,-z,nodelete",
-    ],
+    ] + per_cpu(
+        # The linker warns of the toolchain's libraries, though none of them is used.
+        arm64 = ["-Wl,-z,gcs-report-dynamic=none"],
+        x86_64 = [],
+    ),
     linkshared = True,
     target_compatible_with = LINUX,
     visibility = ["//visibility:public"],

@@ -12,6 +12,11 @@ namespace corecast::probe {
 // The dynamic-linking tables of a module that the loader has mapped and relocated. An aggregate,
 // so that tables of them need no constructor: the probe runs before its own constructors do.
 struct ElfModule {
+  struct Range {
+    uintptr_t start;
+    uintptr_t end;
+  };
+
   static ElfModule From(const dl_phdr_info& info);
 
   bool Contains(const void* address) const;
@@ -24,8 +29,10 @@ struct ElfModule {
   const char* path;  // Empty for the program.
   const char* name;  // Without its folder.
   uintptr_t base;    // What the loader added to the file's addresses.
-  uintptr_t start;
-  uintptr_t end;
+  // Its segments, in rising order; the last takes in any that there is no room for. The kernel
+  // leaves the gaps in the loader and the program free, so other modules may lie there.
+  Range segments[8];
+  size_t segment_count;
   uintptr_t relro_start;  // Whole pages that the loader made read-only.
   uintptr_t relro_end;
   // The loader needs no size for these three, so each runs to the end of its segment.

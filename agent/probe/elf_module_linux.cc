@@ -69,12 +69,13 @@ ElfModule ElfModule::From(const dl_phdr_info& info) {
   module.path = info.dlpi_name;
   module.name = info.dlpi_name[0] != '\0' ? FileName(info.dlpi_name) : ProgramName();
   module.base = info.dlpi_addr;
-  module.start = UINTPTR_MAX;
   for (const Elf64_Phdr& header : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
     const uintptr_t start = module.base + header.p_vaddr;
     if (header.p_type == PT_LOAD) {
-      module.start = std::min(module.start, start);
-      module.end = std::max(module.end, start + header.p_memsz);
+      if (module.segment_count < std::size(module.segments)) {
+        module.segments[module.segment_count++].start = start;
+      }
+      module.segments[module.segment_count - 1].end = start + header.p_memsz;
     } else if (header.p_type == PT_GNU_RELRO) {
       const uintptr_t page_mask = ~(AuxiliaryValue(AT_PAGESZ) - 1);
       module.relro_start = start & page_mask;
@@ -88,7 +89,8 @@ ElfModule ElfModule::From(const dl_phdr_info& info) {
 
 bool ElfModule::Contains(const void* address) const {
   const auto value = reinterpret_cast<uintptr_t>(address);
-  return value >= start && value < end;
+  return std::any_of(segments, segments + segment_count,
+                     [value](Range each) { return value >= each.start && value < each.end; });
 }
 
 const char* ElfModule::SymbolName(size_t index) const {

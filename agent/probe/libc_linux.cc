@@ -28,6 +28,13 @@ namespace {
 
 constexpr std::pair kOldestGlibc{2, 28};
 
+const char* startup_name = nullptr;
+char** startup_environment = nullptr;
+
+char** Environment() {
+  return &libc::environment != nullptr ? libc::environment : startup_environment;
+}
+
 std::pair<int, int> ParseVersion(const char* text) {
   std::pair version{0, 0};
   const char* const end = text + std::strlen(text);
@@ -38,7 +45,14 @@ std::pair<int, int> ParseVersion(const char* text) {
 
 }  // namespace
 
-bool LibcHasStarted() { return &libc::environment == nullptr || libc::environment != nullptr; }
+void NoteStartupArguments(char** arguments, char** environment) {
+  // musl's loader passes nothing, but is a C library itself.
+  if (&libc::environment != nullptr) return;
+  startup_name = arguments[0];
+  startup_environment = environment;
+}
+
+bool LibcHasStarted() { return Environment() != nullptr; }
 
 std::optional<Obstacle> LibcObstacle() {
   // A layer that gives musl the names of glibc has none of its loader's.
@@ -48,9 +62,8 @@ std::optional<Obstacle> LibcObstacle() {
 }
 
 const char* EnvironmentVariable(const char* name) {
-  if (&libc::environment == nullptr) return nullptr;
   const size_t length = std::strlen(name);
-  for (char** each = libc::environment; each != nullptr && *each != nullptr; ++each) {
+  for (char** each = Environment(); each != nullptr && *each != nullptr; ++each) {
     if (std::strncmp(*each, name, length) == 0 && (*each)[length] == '=') return *each + length + 1;
   }
   return nullptr;
@@ -66,7 +79,8 @@ uintptr_t AuxiliaryValue(uintptr_t type) {
 
 const char* ProgramPath() {
   const auto* const path = reinterpret_cast<const char*>(AuxiliaryValue(AT_EXECFN));
-  const char* const argument = &libc::first_argument != nullptr ? libc::first_argument : nullptr;
+  const char* const argument =
+      &libc::first_argument != nullptr ? libc::first_argument : startup_name;
   // After `ld.so PROGRAM` there is no base, and some loaders leave their own path there.
   if (path != nullptr && (AuxiliaryValue(AT_BASE) != 0 || argument == nullptr)) return path;
   return argument != nullptr ? argument : "";

@@ -15,7 +15,9 @@ namespace corecast::probe {
 
 // These work with any C library, and with none.
 
-// False while a C library has yet to run its own constructor.
+// What glibc's loader passes to a constructor. They serve in a program that has no C library.
+void NoteStartupArguments(char** arguments, char** environment);
+// False while the environment isn't known, as until a C library has run its own constructor.
 bool LibcHasStarted();
 // Unset if it is a glibc that the probe counts in.
 std::optional<Obstacle> LibcObstacle();

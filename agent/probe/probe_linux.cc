@@ -157,7 +157,7 @@ void LeaveParentsSegment() {
   SendToService(own.fd);
 }
 
-__attribute__((constructor)) void Start() {
+void Start() {
   // If it is too early, a later module will call again.
   if (started || !LibcHasStarted()) return;
   started = true;
@@ -177,6 +177,11 @@ __attribute__((constructor)) void Start() {
   const char* no_plt = EnvironmentVariable(kProbeNoPltVariable);
   WrapStartupModules(no_plt != nullptr && std::strcmp(no_plt, "1") == 0);
   SendToService(fd);
+}
+
+__attribute__((constructor)) void OnLoad(int /*count*/, char** arguments, char** environment) {
+  NoteStartupArguments(arguments, environment);
+  Start();
 }
 
 void OnModuleInit(const void* address) {

@@ -29,7 +29,7 @@ UniqueFd OpenForChildren(uint32_t type, uint64_t config, bool user_mode_only) {
 std::string WhyNotOpen(int error) {
   if (error == EACCES || error == EPERM)
     return "permission denied; run as root or with CAP_PERFMON "
-           "(CAP_SYS_ADMIN if kernel.perf_event_paranoid is above 2)";
+           "(CAP_SYS_ADMIN before Linux 5.8, or if kernel.perf_event_paranoid is above 2)";
   if (error == ENOENT || error == EOPNOTSUPP) return "this machine has no such hardware counter";
   return std::generic_category().message(error);
 }

@@ -33,16 +33,14 @@ UniqueFd ConnectToEndpoint(const std::string& endpoint) {
 }
 
 // Tells the listener, in place of the probe, that the program won't be counted.
-std::optional<probe::Obstacle> ReportObstacle(const Launch& launch) {
-  const std::optional<probe::Obstacle> obstacle = FindObstacle(launch.program[0]);
-  if (!obstacle) return std::nullopt;
-  probe::Unprobed message{*obstacle};
+void ReportObstacle(const Launch& launch, probe::Obstacle obstacle) {
+  if (obstacle == probe::Obstacle::kNotGlibc) return;  // The probe loads, and says so itself.
+  probe::Unprobed message{obstacle};
   fs::path(launch.program[0])
       .filename()
       .native()
       .copy(message.program, sizeof(message.program) - 1);
   send(ConnectToEndpoint(launch.endpoint).get(), &message, sizeof(message), MSG_NOSIGNAL);
-  return obstacle;
 }
 
 // Last, so that what the user has set comes first.
@@ -65,7 +63,7 @@ void Preload(const fs::path& probe) {
 }
 
 // Sets this process's environment. If it can't, it says why and returns false.
-bool PrepareEnvironment(const Launch& launch) {
+bool PrepareEnvironment(const Launch& launch, std::optional<probe::Obstacle> obstacle) {
   std::error_code ignored;
   const fs::path probe = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() /
                          "lib/libcorecast_probe.so";
@@ -80,7 +78,8 @@ bool PrepareEnvironment(const Launch& launch) {
   }
   setenv(kProbeEndpointVariable, launch.endpoint.c_str(), 1);
   if (launch.no_plt) setenv(kProbeNoPltVariable, "1", 1);
-  Preload(probe);
+  // musl's loader would try to relocate a probe of another processor, and give up on the program.
+  if (obstacle != probe::Obstacle::kOtherProcessor) Preload(probe);
   return true;
 }
 
@@ -113,8 +112,10 @@ bool IsListening(const std::string& endpoint) { return ConnectToEndpoint(endpoin
 
 // The program replaces this process, so its pid, signals and exit status are the caller's to see.
 int RunWithProbe(const Launch& launch) {
-  if (!PrepareEnvironment(launch)) return kExitFailed;
-  if (const std::optional<probe::Obstacle> obstacle = ReportObstacle(launch)) {
+  const std::optional<probe::Obstacle> obstacle = FindObstacle(launch.program[0]);
+  if (!PrepareEnvironment(launch, obstacle)) return kExitFailed;
+  if (obstacle) {
+    ReportObstacle(launch, *obstacle);
     WriteMessage(absl::StrCat(Quoted(launch.program[0]), " is not counted: ",
                               probe::ObstacleText(*obstacle), "; use `hook add --via uprobe`"));
   }
@@ -125,8 +126,9 @@ int RunWithProbe(const Launch& launch) {
 
 Measurement RunAndMeasure(const Launch& launch) {
   constexpr int kExitBySignal = 128;
-  if (!PrepareEnvironment(launch)) return {kExitFailed};
-  ReportObstacle(launch);
+  const std::optional<probe::Obstacle> obstacle = FindObstacle(launch.program[0]);
+  if (!PrepareEnvironment(launch, obstacle)) return {kExitFailed};
+  if (obstacle) ReportObstacle(launch, *obstacle);
   OutlastTerminalSignals();
   (void)std::signal(SIGCHLD, SIG_DFL);  // If it is ignored, the status is thrown away.
   const std::vector<char*> argv = ArgumentsOf(launch);

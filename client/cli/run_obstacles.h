@@ -10,7 +10,8 @@
 
 namespace corecast {
 
-// What will keep the probe out of the program that execvp finds by this name. Unset for a script.
+// What will keep the probe from counting in the program that execvp finds by this name, as far as
+// its file tells. Unset for a script.
 std::optional<probe::Obstacle> FindObstacle(const std::string& program);
 
 }  // namespace corecast

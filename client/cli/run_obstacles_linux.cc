@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <climits>
 #include <cstdlib>
 #include <cstring>
 
@@ -36,6 +38,19 @@ bool ReadAt(const UniqueFd& file, uint64_t offset, T& value) {
   return pread(file.get(), &value, sizeof(value), static_cast<off_t>(offset)) == sizeof(value);
 }
 
+std::optional<uint16_t> OwnMachine() {
+  Elf64_Ehdr header{};
+  const UniqueFd file(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
+  return ReadAt(file, 0, header) ? std::optional(header.e_machine) : std::nullopt;
+}
+
+bool NamesMuslsLoader(const UniqueFd& file, const Elf64_Phdr& interpreter) {
+  char path[PATH_MAX] = {};
+  const size_t bytes = std::min<size_t>(interpreter.p_filesz, sizeof(path) - 1);
+  return pread(file.get(), path, bytes, static_cast<off_t>(interpreter.p_offset)) > 0 &&
+         absl::StrContains(path, "/ld-musl-");
+}
+
 }  // namespace
 
 std::optional<probe::Obstacle> FindObstacle(const std::string& program) {
@@ -45,20 +60,23 @@ std::optional<probe::Obstacle> FindObstacle(const std::string& program) {
   if (!ReadAt(file, 0, header) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
     return std::nullopt;
   if (header.e_ident[EI_CLASS] != ELFCLASS64) return probe::Obstacle::kNot64Bit;
+  if (header.e_machine != OwnMachine().value_or(header.e_machine)) {
+    return probe::Obstacle::kOtherProcessor;
+  }
   if (((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
       ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid())) {
     return probe::Obstacle::kSetId;
   }
   for (size_t i = 0; i < header.e_phnum; ++i) {
     Elf64_Phdr segment{};
-    if (!ReadAt(file, header.e_phoff + i * sizeof(segment), segment) ||
-        segment.p_type == PT_INTERP) {
-      return std::nullopt;
-    }
-  }
-  // The loader has no interpreter either, but preloads all the same.
-  if (absl::StrContains(program, "ld-linux") || absl::EndsWith(program, "ld.so"))
+    if (!ReadAt(file, header.e_phoff + i * sizeof(segment), segment)) return std::nullopt;
+    if (segment.p_type != PT_INTERP) continue;
+    if (NamesMuslsLoader(file, segment)) return probe::Obstacle::kNotGlibc;
     return std::nullopt;
+  }
+  // A loader has no interpreter either, but preloads all the same.
+  const std::string name = program.substr(program.rfind('/') + 1);
+  if (absl::EndsWith(name, ".so") || absl::StrContains(name, ".so.")) return std::nullopt;
   return probe::Obstacle::kStatic;
 }
 

@@ -42,7 +42,8 @@ absl::StatusOr<UniqueFd> OpenMemfd(const std::string& mapping) {
   if (!place.valid() && (errno == EPERM || errno == EACCES)) {
     return absl::PermissionDeniedError(
         "it started before this service did; restart it, or run corecastd as root or with "
-        "CAP_CHECKPOINT_RESTORE, CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+        "CAP_CHECKPOINT_RESTORE (CAP_SYS_ADMIN before Linux 5.9), CAP_SYS_PTRACE and "
+        "CAP_DAC_READ_SEARCH");
   }
   if (!place.valid() || DeviceOf(place) != DeviceOf(UniqueFd(memfd_create("", MFD_CLOEXEC)))) {
     return absl::NotFoundError("it is gone");

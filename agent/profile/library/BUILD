@@ -32,7 +32,10 @@ COPTS = [
     "-fno-exceptions",
     "-fno-rtti",
     "-fno-semantic-interposition",
-]
+] + per_cpu(
+    arm64 = ["-fno-omit-frame-pointer"],  # call_timer_arm64.cc follows them.
+    x86_64 = [],
+)
 
 # The hot path needs this inline, so the build chooses a header.
 genrule(

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "agent/profile/library/call_timer.h"
 
@@ -12,44 +13,71 @@ uintptr_t WithoutSignature(uintptr_t address) {
   return x30;
 }
 
-// Where it is saved in that part of the stack, or null.
-const uintptr_t* FindReturnAddress(uintptr_t from, uintptr_t to, uintptr_t address) {
-  const auto* const end = reinterpret_cast<const uintptr_t*>(to);
-  const uintptr_t* const found = std::ranges::find(reinterpret_cast<const uintptr_t*>(from), end,
-                                                   WithoutSignature(address), WithoutSignature);
-  return found == end ? nullptr : found;
+std::span<const uintptr_t> Words(uintptr_t from, uintptr_t to) {
+  return {reinterpret_cast<const uintptr_t*>(from), reinterpret_cast<const uintptr_t*>(to)};
 }
 
-// What precedes a saved return address: the caller's frame pointer, if the function keeps one.
-uintptr_t WordBefore(const uintptr_t* saved, uintptr_t stack) {
-  return reinterpret_cast<uintptr_t>(saved) > stack ? saved[-1] : 0;
+bool Holds(std::span<const uintptr_t> stack, uintptr_t return_address) {
+  return std::ranges::find(stack, WithoutSignature(return_address), WithoutSignature) !=
+         stack.end();
 }
 
-}  // namespace
+// What a function that keeps a frame pointer points it at.
+struct FrameRecord {
+  const FrameRecord* caller;
+  uintptr_t return_address;
+};
 
-// GCC saves a return address at the bottom of its function's frame, so a large frame has it below
-// the top call whoever called. Then the frame pointers tell, in code that keeps them.
-bool CallTimer::IsCalledFromAboveTop(const Entrance& entrance) const {
-  constexpr uintptr_t kLargestArguments = 256;  // Bytes between the stack and the frame pointer.
-  const uintptr_t* const own =
-      FindReturnAddress(entrance.stack, top_->stack, entrance.return_address);
-  if (own == nullptr) return true;
-  const Frame* outer = top_;
-  while (outer->stack == top_->stack) --outer;
-  if (outer->stack - top_->stack > kLargestSearchedFrame) return false;
-  const uintptr_t* const tops = FindReturnAddress(top_->stack, outer->stack, top_->return_address);
-  if (tops == nullptr) return true;  // Its frame has been written over.
-  const uintptr_t caller = WordBefore(own, entrance.stack);
-  const uintptr_t tops_caller = WordBefore(tops, top_->stack);
-  if (tops_caller <= top_->stack || caller < tops_caller) return false;
-  for (; outer->stack <= caller && outer->stack - top_->stack <= kLargestSearchedFrame; --outer) {
-    if (caller - outer->stack <= kLargestArguments &&
-        WithoutSignature(reinterpret_cast<const uintptr_t*>(caller)[1]) ==
-            WithoutSignature(outer->return_address)) {
+uintptr_t AddressOf(const FrameRecord* record) { return reinterpret_cast<uintptr_t>(record); }
+
+bool HoldsRecord(std::span<const uintptr_t> stack, uintptr_t return_address) {
+  const uintptr_t sought = WithoutSignature(return_address);
+  for (size_t i = 0; i + 1 < stack.size(); ++i) {
+    if (WithoutSignature(stack[i + 1]) == sought &&
+        stack[i] > reinterpret_cast<uintptr_t>(&stack[i])) {
       return true;
     }
   }
   return false;
+}
+
+// The program's frame pointer at its call to the library, whose own functions all keep one.
+const FrameRecord* FramePointerAt(const Entrance& entrance) {
+  const auto* record = static_cast<const FrameRecord*>(__builtin_frame_address(0));
+  while (AddressOf(record) < entrance.stack && record->caller > record) record = record->caller;
+  return record;
+}
+
+}  // namespace
+
+// A return address may lie anywhere in its function's frame, so a large frame can have it below the
+// top call whoever called. Then the frame pointers tell, in code that keeps them.
+bool CallTimer::IsCalledFromAboveTop(const Entrance& entrance) const {
+  if (!Holds(Words(entrance.stack, top_->stack), entrance.return_address)) return true;
+  const auto is_near = [this](const Frame* frame) {
+    return frame->stack - top_->stack <= kLargestSearchedFrame;
+  };
+  const Frame* outer = top_;
+  while (outer->stack == top_->stack) --outer;
+  if (!is_near(outer)) return false;
+  const std::span<const uintptr_t> tops_frame = Words(top_->stack, outer->stack);
+  if (!Holds(tops_frame, top_->return_address)) return true;  // It has been written over.
+  if (!HoldsRecord(tops_frame, top_->return_address)) return false;
+  const Frame* outermost = outer;
+  while (is_near(outermost - 1)) --outermost;
+  const FrameRecord* const own = FramePointerAt(entrance);
+  if (AddressOf(own) >= outermost->stack ||
+      WithoutSignature(own->return_address) != WithoutSignature(entrance.return_address)) {
+    return false;
+  }
+  // The outermost call's frame has no known end, so only its start is read.
+  constexpr uintptr_t kKnownBytes = 256;
+  const uintptr_t caller = AddressOf(own->caller);
+  if (caller < outer->stack || caller > outermost->stack + kKnownBytes) return false;
+  const uintptr_t returns_to = WithoutSignature(own->caller->return_address);
+  return std::any_of(outermost, outer + 1, [returns_to](const Frame& frame) {
+    return WithoutSignature(frame.return_address) == returns_to;
+  });
 }
 
 }  // namespace corecast::profile

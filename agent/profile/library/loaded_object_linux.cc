@@ -28,12 +28,14 @@ bool avoids_loaders_lock = false;
 std::optional<LoadedObject> IfItHolds(uintptr_t address, uintptr_t bias, const char* path,
                                       std::span<const Elf64_Phdr> segments) {
   LoadedObject object{UINTPTR_MAX, 0, bias, path};
+  bool holds = false;  // The gaps between the loader's own segments may have other libraries.
   for (const Elf64_Phdr& segment : segments) {
     if (segment.p_type != PT_LOAD) continue;
     object.start = std::min(object.start, bias + segment.p_vaddr);
     object.end = std::max(object.end, bias + segment.p_vaddr + segment.p_memsz);
+    if (address - (bias + segment.p_vaddr) < segment.p_memsz) holds = true;
   }
-  if (address < object.start || address >= object.end) return std::nullopt;
+  if (!holds) return std::nullopt;
   return object;
 }
 

@@ -103,8 +103,9 @@ SymbolTable ReadSymbols(const Module& module) {
   if (!ReserveSymbols(table, symbols.size())) return table;
   for (const Elf64_Sym& symbol : symbols) {
     if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_value == 0) continue;
-    table.room[table.count++] = {symbol.st_value, std::max<uint64_t>(symbol.st_size, 1),
-                                 StringIn(strings, symbol.st_name)};
+    const std::string_view name = StringIn(strings, symbol.st_name);
+    if (name.ends_with(".localalias")) continue;  // GCC's second name for a function.
+    table.room[table.count++] = {symbol.st_value, std::max<uint64_t>(symbol.st_size, 1), name};
   }
   return table;
 }

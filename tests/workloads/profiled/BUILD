@@ -14,7 +14,10 @@ SYSTEM_ORDERS = per_os(
     windows = ["timed_windows.cc"],
 )
 
-TIMED = ["-finstrument-functions"]
+TIMED = [
+    "-finstrument-functions",
+    "-fno-unroll-loops",  # So that a loop has one call site.
+]
 
 PLUGINS = [
     (
