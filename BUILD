@@ -62,6 +62,18 @@ layout(
     target_compatible_with = LINUX,
 )
 
+# With linux_workloads, what tests/arm64 runs.
+layout(
+    name = "arm64_in_program",
+    files = {
+        "//agent/probe:libcorecast_probe.so": "lib",
+        "//agent/profile/library:libcorecast_profile.so": "lib",
+        "//tests/workloads:libregisters.so": ".",
+        "//tests/workloads:registers": ".",
+    },
+    target_compatible_with = ["@platforms//cpu:aarch64"],
+)
+
 layout(
     name = "load_tools",
     files = {

@@ -11,7 +11,9 @@ from tests.harness.skips import (  # noqa: F401 (pytest finds the hooks here)
     skip_for_missing_hardware,
 )
 
-pytest.register_assert_rewrite("tests.plugin_cases", "tests.profiling_cases")
+pytest.register_assert_rewrite(
+    "tests.plugin_cases", "tests.portable_cases", "tests.profiling_cases"
+)
 
 
 def pytest_configure():

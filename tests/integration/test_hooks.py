@@ -19,7 +19,6 @@ from tests.harness.programs import (
 
 NO_RSEQ = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
 THUNKS = pytest.mark.parametrize("variables", [{}, NO_RSEQ], ids=["rseq", "atomic"])
-PROBE = DIST / "linux/lib/libcorecast_probe.so"
 
 
 @pytest.fixture
@@ -181,8 +180,6 @@ def test_the_program_is_unharmed_without_a_working_service(hooked):
 def test_the_probe_leaves_no_trace_in_the_program(service):
     script = "ls /proc/$$/fd; grep Threads /proc/$$/status; ulimit -f 1; sh -c 'echo limited'"
     assert service.cli("run", "--", "sh", "-c", script).stdout == run("sh", "-c", script).stdout
-    needed = re.findall(r"NEEDED\s+(\S+)", run("objdump", "-p", PROBE).stdout)
-    assert set(needed) <= {"libc.so.6", "ld-linux-x86-64.so.2"}
 
 
 def test_hooks_survive_a_kill(tmp_path):

@@ -89,6 +89,33 @@ cc_binary(
 )
 
 cc_binary(
+    name = "libregisters.so",
+    srcs = [
+        "registers_arm64.inc",
+        "registers_library_arm64.S",
+    ],
+    linkopts = ["-Wl,-soname,libregisters.so"],
+    linkshared = True,
+    target_compatible_with = ["@platforms//cpu:aarch64"],
+)
+
+cc_binary(
+    name = "registers",
+    srcs = [
+        "registers_arm64.cc",
+        "registers_arm64.inc",
+        "registers_calls_arm64.S",
+    ],
+    additional_linker_inputs = ["libregisters.so"],
+    linkopts = [
+        "$(location libregisters.so)",
+        "-Wl,-rpath,$$ORIGIN",
+        "-Wl,-z,now",  # Lazy binding itself keeps only the arguments.
+    ],
+    target_compatible_with = ["@platforms//cpu:aarch64"],
+)
+
+cc_binary(
     name = "crowd",
     srcs = ["crowd_linux.cc"],
     target_compatible_with = LINUX,
