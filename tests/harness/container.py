@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -36,8 +37,31 @@ class Container:
         output = self.run("corecast", *words, "--format", "jsonl", user=user)
         return [json.loads(line) for line in output.splitlines()]
 
+    def unit(self, name: str) -> str:
+        """A property of the service's unit."""
+        return self.run("systemctl", "show", "corecast", "--value", "-p", name).strip()
+
+    def total(self, column: str) -> int:
+        (snapshot,) = self.lines("watch", "-e", column, "--interval", "100ms", "--count", 1)
+        return sum(each or 0 for each in snapshot["counters"][column]["total"])
+
     def path(self, inside: str) -> Path:
         return self.root / inside.lstrip("/")
+
+
+def chrooted(root: Path) -> list[str]:
+    """A launcher for programs in `root`, which get only this machine's /dev, /proc and /sys."""
+    script = 'for d in dev proc sys; do mkdir -p "$0/$d"; mount --rbind /$d "$0/$d"; done'
+    clean = ["env", "-i", *(f"{name}={value}" for name, value in CLEAN_ENVIRONMENT.items())]
+    return [
+        *clean,
+        "unshare",
+        "--mount",
+        "sh",
+        "-ec",
+        script + '; exec chroot "$0" "$@"',
+        str(root),
+    ]
 
 
 def run_in_tree(root: Path, *words: Word) -> None:
@@ -60,7 +84,8 @@ def _own_cgroup_folders() -> Iterator[Path]:
 @contextmanager
 def _own_cgroup() -> Iterator[list[Word]]:
     """A launcher that gives nspawn a cgroup of its own to fill, which is removed afterwards."""
-    folders = [folder / f"corecast-test-{os.getpid()}" for folder in _own_cgroup_folders()]
+    name = f"corecast-test-{uuid.uuid4().hex}"
+    folders = [folder / name for folder in _own_cgroup_folders()]
     for folder in folders:
         folder.mkdir()
     try:

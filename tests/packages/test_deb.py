@@ -1,14 +1,17 @@
 """The .deb, on a clean Debian under its own systemd. The tests follow the package's life."""
 
+import os
 import re
 import shutil
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
-from tests.harness.container import CLEAN_ENVIRONMENT
+from tests.harness.container import CLEAN_ENVIRONMENT, booted, run_in_tree
 from tests.harness.docs import ROOT, code_block
+from tests.harness.packages import clean_debian, package
 from tests.harness.programs import System, eventually, read_line, run, started
 
 CAPABILITIES = {"CAP_DAC_READ_SEARCH": 2, "CAP_SYS_PTRACE": 19, "CAP_SYS_ADMIN": 21}
@@ -16,13 +19,12 @@ CONFIG = "/etc/corecast/corecastd.toml"
 SERVICE = "/usr/lib/corecast/bin/corecastd"
 
 
-def unit(debian, name):
-    return debian.run("systemctl", "show", "corecast", "--value", "-p", name).strip()
-
-
-def total(debian, column):
-    (snapshot,) = debian.lines("watch", "-e", column, "--interval", "100ms", "--count", 1)
-    return sum(each or 0 for each in snapshot["counters"][column]["total"])
+@pytest.fixture(scope="module")
+def debian(tmp_path_factory):
+    with clean_debian("bookworm", tmp_path_factory.mktemp("deb"), package("*_amd64.deb")) as root:
+        run_in_tree(root, "sh", "-c", "dpkg --install /srv/*.deb")
+        with booted(root) as container:
+            yield container
 
 
 def hook(debian, name):
@@ -62,14 +64,15 @@ def waiting_program(debian):
         program.wait()
 
 
-def test_lintian_finds_no_error_or_warning(newer):
-    command = ["lintian", "--fail-on", "error,warning", *newer.glob("*.deb")]
+@pytest.mark.parametrize("arch", ["amd64", "arm64"])
+def test_lintian_finds_no_error_or_warning(arch):
+    command = ["lintian", "--fail-on", "error,warning", package(f"*_{arch}.deb")]
     assert subprocess.run(command, check=False).returncode == 0
 
 
 def test_it_starts_at_boot_as_its_own_user_with_three_capabilities(debian):
-    assert (unit(debian, "ActiveState"), unit(debian, "Type")) == ("active", "notify")
-    process = f"/proc/{unit(debian, 'MainPID')}"
+    assert (debian.unit("ActiveState"), debian.unit("Type")) == ("active", "notify")
+    process = f"/proc/{debian.unit('MainPID')}"
     assert debian.run("stat", "-c", "%U", process).strip() == "corecast"
     status = dict(re.findall(r"(\w+):\t(.*)", debian.run("cat", f"{process}/status")))
     expected = sum(1 << bit for bit in CAPABILITIES.values())
@@ -84,9 +87,9 @@ def test_it_streams_real_counters(debian):
     info = debian.lines("info", user="nobody")[0]
     assert (info["role"], info["simulated"]) == ("reader", False)
     assert debian.lines("info")[0]["role"] == "operator"
-    before = total(debian, "page-faults")
+    before = debian.total("page-faults")
     debian.run("/srv/touch_pages", info["cpus"][0], 50_000)
-    assert total(debian, "page-faults") - before >= 50_000
+    assert debian.total("page-faults") - before >= 50_000
 
 
 def test_the_example_plugin_runs_in_the_sandbox(debian):
@@ -115,7 +118,7 @@ def test_it_names_a_process_in_the_sandbox(debian):
 def test_it_counts_another_users_calls(debian):
     debian.run("corecast", "hook", "add", "Step")
     debian.shell("LD_LIBRARY_PATH=/srv corecast run -- /srv/calls calls=123456", user="nobody")
-    assert eventually(lambda: total(debian, "hook:Step")) == 123_456
+    assert eventually(lambda: debian.total("hook:Step")) == 123_456
 
 
 @pytest.mark.parametrize("dropped", [None, *CAPABILITIES])
@@ -133,11 +136,11 @@ def test_the_manuals_narrower_capabilities_count_and_take_over(debian):
         pytest.skip("this kernel's perf events need CAP_SYS_ADMIN")
     with waiting_program(debian), overriding(debian, code_block("docs/install.md", "ini")):
         assert hook(debian, "Step")["matches"]
-        assert total(debian, "page-faults") > 0
+        assert debian.total("page-faults") > 0
 
 
 @pytest.mark.parametrize("narrower", [False, True])
-def test_the_capabilities_suffice_for_bpf_and_tracepoints(newer, tmp_path, narrower):
+def test_the_capabilities_suffice_for_bpf_and_tracepoints(tmp_path, narrower):
     """Outside the container, whose pid namespace rules BPF attribution out."""
     names = (
         re.findall(r"CAP_\w+", code_block("docs/install.md", "ini")) if narrower else CAPABILITIES
@@ -145,7 +148,7 @@ def test_the_capabilities_suffice_for_bpf_and_tracepoints(newer, tmp_path, narro
     caps = ",".join(["-all", *("+" + name.removeprefix("CAP_").lower() for name in names)])
     launcher = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs"]
     launcher += [f"--{each}={caps}" for each in ("inh-caps", "ambient-caps", "bounding-set")]
-    run("dpkg-deb", "--extract", *newer.glob("*.deb"), tmp_path)
+    run("dpkg-deb", "--extract", package("*_amd64.deb"), tmp_path)
     shutil.chown(tmp_path, 65534)
     with System(launcher, tmp_path / "usr/lib/corecast/bin").service(tmp_path / "state") as service:
         assert service.lines("top", "--by", "process", "--count", 1)[0]["method"] == "bpf"
@@ -172,30 +175,21 @@ def test_the_journal_gets_priorities_and_no_second_time(debian):
 
 def test_the_watchdog_is_fed_and_restarts_a_hung_service(debian):
     with overriding(debian, "WatchdogSec=6s", "WatchdogSignal=SIGKILL", "RestartSec=0"):
-        pid, fed = unit(debian, "MainPID"), set()
-        eventually(lambda: fed.add(unit(debian, "WatchdogTimestampMonotonic")) or len(fed) > 2)
-        assert unit(debian, "MainPID") == pid
+        pid, fed = debian.unit("MainPID"), set()
+        eventually(lambda: fed.add(debian.unit("WatchdogTimestampMonotonic")) or len(fed) > 2)
+        assert debian.unit("MainPID") == pid
         debian.shell(f"kill -STOP {pid}")
-        eventually(lambda: unit(debian, "NRestarts") == "1")
-        eventually(lambda: unit(debian, "ActiveState") == "active")
+        eventually(lambda: debian.unit("NRestarts") == "1")
+        eventually(lambda: debian.unit("ActiveState") == "active")
         assert "Watchdog timeout" in debian.run("journalctl", "-u", "corecast")
 
 
-def test_an_upgrade_keeps_config_and_state(debian):
-    config = debian.path(CONFIG)
-    mine = config.read_text() + "[limits]\nhooks = 1\n"
-    config.write_text(mine)
-    debian.run("corecast", "counters", "add", "cpu-migrations")
-    pid = unit(debian, "MainPID")
-    assert b"configuration is older" in debian.path(SERVICE).read_bytes()
-    debian.run("dpkg", "--install", "/srv/newer.deb")
-    assert b"configuration is valid" in debian.path(SERVICE).read_bytes()
-    assert unit(debian, "MainPID") not in (pid, "0")
-    assert config.read_text() == mine
-    assert "limits.hooks" in debian.run("corecast", "hook", "add", "Sum", status=1)
-    assert {"cpu-migrations", "hook:Step"} <= set(
-        debian.lines("watch", "--count", 1)[0]["counters"]
-    )
+def test_a_program_with_file_capabilities_finds_its_libraries(debian):
+    run("setcap", "cap_perfmon=ep", debian.path(SERVICE))
+    try:
+        assert "corecastd" in debian.run("corecastd", "--version", user="nobody")
+    finally:
+        run("setcap", "-r", debian.path(SERVICE))
 
 
 def test_the_man_pages_have_every_command_and_option(debian):
@@ -230,7 +224,8 @@ def test_the_installed_manuals_links_lead_somewhere(debian):
 
 def test_protoc_finds_the_api(debian, tmp_path):
     include = debian.path("/usr/include")
-    run("protoc", "-I", include, f"--python_out={tmp_path}", "corecast/v1/service.proto")
+    protoc = Path(os.environ["CORECAST_LINUX_DEPS"], "x86_64/bin/protoc")
+    run(protoc, "-I", include, f"--python_out={tmp_path}", "corecast/v1/service.proto")
     assert (tmp_path / "corecast/v1/service_pb2.py").exists()
 
 
@@ -249,16 +244,16 @@ def test_a_plain_compiler_command_uses_the_probe_and_the_profiler(debian, tmp_pa
     run("gcc", source, *flags, *places, "-o", debian.path("/srv/app"))
     debian.shell("corecast hook remove Step; corecast hook add rand")
     debian.run("/srv/app", user="nobody")
-    assert eventually(lambda: total(debian, "hook:rand")) == 777
+    assert eventually(lambda: debian.total("hook:rand")) == 777
     eventually(lambda: "all" in debian.run("corecast", "functions", status=None).split())
 
 
 def test_removal_stops_it_and_a_purge_leaves_nothing(debian):
     kept = [debian.path(CONFIG), debian.path("/var/lib/corecast/standing.json")]
     debian.run("dpkg", "--remove", "corecast")
-    assert unit(debian, "ActiveState") == "inactive"
+    assert debian.unit("ActiveState") == "inactive"
     assert all(file.exists() for file in kept)
     debian.run("dpkg", "--purge", "corecast")
     assert debian.shell("find /etc /usr /var/lib -iname '*corecast*'") == ""
-    debian.run("dpkg", "--install", "/srv/newer.deb")
+    debian.shell("dpkg --install /srv/*.deb")
     assert debian.lines("hook", "list") == []

@@ -1,84 +1,130 @@
-"""What can be run of the Kubernetes file without a cluster: its containers' commands."""
+"""The Kubernetes file without a cluster: a real API server takes it, and runc runs its pods."""
 
-import shutil
+import base64
+import json
+import os
+import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
-import yaml
+import pytest
 
-from tests.harness.container import CLEAN_ENVIRONMENT
+from tests.harness.dns import dns_network
 from tests.harness.docs import ROOT, code_block
-from tests.harness.programs import eventually, read_line, run, started
+from tests.harness.gateway import Scrape
+from tests.harness.packages import unpack
+from tests.harness.pods import container, pod_config
+from tests.harness.programs import LINUX, eventually, read_line, run, started, workload
 
 NODES = "nodes.corecast.svc.cluster.local"
-# Makes a folder of each secret.
-KUBECTL = """kubectl() {
-  test "$3" = create || return 0
-  mkdir "/run/$6"
-  for file in $(echo "${7#--from-file=}" | tr , ' '); do
-    install -m 644 "${file#*=}" "/run/$6/$(basename "${file%=*}")"
-  done
-}
-"""
+# As kube-dns names an endpoint.
+NODE = "3237343032653339." + NODES
+POD = "0a1b2c3d-0000-4000-8000-123456789abc"
 
 
-def pod(kind):
-    objects = yaml.safe_load_all((ROOT / "deploy/kubernetes/corecast.yaml").read_text())
-    return next(each for each in objects if each["kind"] == kind)["spec"]["template"]["spec"]
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("kubernetes")
 
 
-def start(debian, stack, spec, container):
-    """Runs a container's command with its volumes, capabilities and user, as the kubelet would."""
-    volumes = {volume["name"]: volume for volume in spec["volumes"]}
-    for mount in container["volumeMounts"]:
-        volume = volumes[mount["name"]]
-        if "secret" in volume:
-            debian.run("ln", "-s", "/run/" + volume["secret"]["secretName"], mount["mountPath"])
-            stack.callback(debian.run, "rm", mount["mountPath"])
-        elif "emptyDir" in volume:
-            debian.run("install", "-d", "-m", "777", mount["mountPath"])
-    added = container["securityContext"]["capabilities"].get("add", [])
-    limits = ["--bounding-set", ",".join(["-all", *("+" + name.lower() for name in added)])]
-    user = ["--reuid", spec.get("securityContext", {}).get("runAsUser", 0)]
-    # As a unit, so that all of its processes can be stopped.
-    unit = "pod-" + container["name"]
-    words = [word.replace("$", "$$") for word in container["command"] + container["args"]]
-    command = ["systemd-run", "--quiet", "--pipe", "--collect", "--unit", unit, "setpriv"]
-    process = stack.enter_context(
-        started(*debian.command(*command, *limits, *user, *words), env=CLEAN_ENVIRONMENT)
+@pytest.fixture(scope="module")
+def network(folder):
+    with dns_network(folder) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def applied(folder, network):
+    """The objects by kind and name, as the server has them after the manual's commands."""
+    path = f"{os.environ['CORECAST_KUBERNETES']}:{LINUX.folder}:/usr/sbin:/usr/bin"
+    options = {"cwd": folder, "env": {"PATH": path, "HOME": str(folder)}}
+
+    def shell(script, status=0):
+        return run(*network.launcher, "sh", "-ec", script, status=status, **options)
+
+    (folder / "deploy").symlink_to(ROOT / "deploy")
+    (folder / "tokens").write_text("secret,me,1,system:masters\n")
+    shell(
+        """openssl genrsa -out accounts.key 2048
+        kubectl config set-cluster c --server=https://127.0.0.1:6443 --insecure-skip-tls-verify
+        kubectl config set-credentials me --token=secret
+        kubectl config set-context c --cluster=c --user=me
+        kubectl config use-context c"""
     )
-    stack.callback(debian.run, "systemctl", "stop", unit)
-    return process
-
-
-def test_the_gateway_finds_the_node_and_serves_its_counters(debian):
-    network = ["nsenter", "--target", debian.init, "--net"]
-    daemons, gateway = pod("DaemonSet"), pod("Deployment")
+    server = """kube-apiserver --etcd-servers=http://127.0.0.1:2379 --cert-dir=certificates
+        --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
+        --token-auth-file=tokens --service-cluster-ip-range=198.51.100.0/24
+        --service-account-issuer=test --service-account-key-file=accounts.key
+        --service-account-signing-key-file=accounts.key"""
     with ExitStack() as stack:
-        debian.shell("systemctl stop corecast; mv /var/lib/corecast /srv/state")
-        stack.callback(debian.shell, "mv /srv/state /var/lib/corecast; systemctl start corecast")
-        stack.callback(shutil.rmtree, debian.path("/var/lib/corecast"))
-        debian.shell("cd /srv\n" + KUBECTL + code_block("docs/install.md", "sh"))
-        run(*network, "ip", "address", "add", "192.0.2.7/32", "dev", "lo")
-        debian.path("/etc/hosts").write_text(f"192.0.2.7 {NODES} 192-0-2-7.{NODES}\n")
+        log = stack.enter_context(open(folder / "log", "w"))
+        for command in ("etcd", server):
+            stack.enter_context(started(*network.launcher, *command.split(), stderr=log, **options))
+        eventually(lambda: shell("kubectl get --raw /readyz", None).returncode == 0)
+        assert shell(code_block("docs/install.md", "sh")).stderr == ""
+        listed = shell("kubectl -n corecast get daemonset,deployment,service,secret -o json")
+    items = json.loads(listed.stdout)["items"]
+    return {(item["kind"], item["metadata"]["name"]): item for item in items}
 
-        assert "listening" in read_line(
-            start(debian, stack, daemons, *daemons["containers"]).stdout
-        )
-        (sidecar,) = gateway["initContainers"]
-        start(debian, stack, gateway, sidecar)
-        probe = sidecar["startupProbe"]["exec"]["command"]
-        eventually(lambda: run(*debian.command(*probe), status=None).returncode == 0)
-        assert "https" in read_line(start(debian, stack, gateway, *gateway["containers"]).stdout)
 
-        pki = debian.path("/srv/pki")
-        curl = [*network, "curl", "--silent", "--noproxy", "*", "--cacert", pki / "ca.crt"]
-        curl += ["--user", "me:" + (pki / "password").read_text().strip()]
-        curl += ["--resolve", "gateway.corecast.svc:7464:127.0.0.1"]
-        eventually(
-            lambda: any(
-                "page-faults" in line and f"192-0-2-7.{NODES}" in line
-                for line in run(
-                    *curl, "https://gateway.corecast.svc:7464/metrics"
-                ).stdout.splitlines()
-            )
-        )
+def volumes_of(pod, applied, folder):
+    for volume in pod["volumes"]:
+        place = folder / volume["name"]
+        if volume.get("hostPath", {}).get("path", "").startswith("/sys/"):
+            place = Path(volume["hostPath"]["path"])
+        else:
+            place.mkdir()
+        if "secret" in volume:
+            for name, data in applied["Secret", volume["secret"]["secretName"]]["data"].items():
+                (place / name).write_bytes(base64.b64decode(data))
+        yield volume["name"], place
+
+
+@pytest.fixture(scope="module")
+def pods(folder, network, applied):
+    """Both pods run, and DNS has the records that Kubernetes specifies for a headless service."""
+    bundle = unpack("image", "x86_64", folder / "image").parent
+    (port,) = applied["Service", "nodes"]["spec"]["ports"]
+    records = f"_{port['name']}._{port['protocol'].lower()}.{NODES}"
+    with ExitStack() as stack:
+        stack.enter_context(network.serving(records, {NODE: port["port"]}))
+        for key in [("DaemonSet", "corecastd"), ("Deployment", "gateway")]:
+            pod = applied[key]["spec"]["template"]["spec"]
+            config = pod_config(bundle, pod, dict(volumes_of(pod, applied, folder)), network)
+            process = stack.enter_context(container(folder / key[1], config))
+            assert "listening" in read_line(process.stdout)
+        yield
+
+
+def test_the_gateway_finds_the_node_and_serves_its_counters(folder, network, pods):
+    pki = folder / "pki"
+    curl = [*network.launcher, "curl", "--silent", "--noproxy", "*", "--cacert", pki / "ca.crt"]
+    curl += ["--user", "me:" + (pki / "password").read_text().strip()]
+    curl += ["--resolve", "gateway.corecast.svc:7464:127.0.0.1"]
+
+    def faults():
+        scrape = Scrape(run(*curl, "https://gateway.corecast.svc:7464/metrics").stdout)
+        return sum(scrape.values("corecast_events_total", event="page-faults", host=NODE + ":7463"))
+
+    assert eventually(faults) > 0
+
+
+def test_the_service_names_another_pod(folder, network, pods):
+    mount = run("findmnt", "-n", "-t", "cgroup2", "-o", "TARGET").stdout.split()[0]
+    cgroup = Path(mount, f"kubepods-pod{POD.replace('-', '_')}.slice")
+    tls = ["--tls-cert=pki/reader.crt", "--tls-key=pki/reader.key", "--tls-ca=pki/ca.crt"]
+    top = [*network.system.program("corecast"), "-H", NODE, *tls, "top", "--by", "cgroup"]
+    top += ["--since", "1m", "--sort", "page-faults", "--format", "jsonl"]
+
+    def row():
+        join = 'echo $$ >"$0/cgroup.procs"; exec "$1" churn 1 20000'
+        subprocess.run(["sh", "-c", join, cgroup, workload("crowd")], check=True)
+        rows = map(json.loads, run(*top, cwd=folder, status=None).stdout.splitlines())
+        return next((each for each in rows if each["name"] == "/" + cgroup.name), None)
+
+    cgroup.mkdir()
+    try:
+        found = eventually(row)
+    finally:
+        cgroup.rmdir()
+    assert found["method"] == "bpf" and POD[:8] in found["owner"]

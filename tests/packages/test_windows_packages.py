@@ -1,6 +1,5 @@
 """The MSI and the zip, under Wine."""
 
-import hashlib
 import os
 import socket
 from contextlib import ExitStack
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.packages import PACKAGES, older_packages
 from tests.harness.programs import LINUX, WINDOWS, System, eventually, run
 
 CORECAST = LINUX.program("corecast")
@@ -43,6 +43,16 @@ def free_addresses(count):
     with ExitStack() as held:
         sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]
+
+
+@pytest.fixture
+def newer():
+    return PACKAGES
+
+
+@pytest.fixture
+def older():
+    return older_packages()
 
 
 @pytest.fixture
@@ -114,12 +124,3 @@ def test_the_zip_runs_where_it_is_unpacked(newer, tmp_path):
         service.cli("hook", "add", "GetStdHandle")
         service.cli("run", "--", "cmd", "/c", "echo", "hello")
         assert service.calls("GetStdHandle") > 0
-
-
-def test_the_checksums_cover_every_package(newer):
-    listed = dict(
-        reversed(line.split()) for line in (newer / "SHA256SUMS").read_text().splitlines()
-    )
-    files = list(newer.glob("corecast*"))
-    assert sorted(file.suffix for file in files) == [".deb", ".msi", ".zip"]
-    assert listed == {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}

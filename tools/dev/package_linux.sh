@@ -45,10 +45,6 @@ lay_out_linux() {
 lay_out_system() {
   local version=$1 root=$3 tree=$3/usr/lib/corecast libraries=$3/usr/$4 name
   lay_out_linux "$version" "$2" "$tree"
-  # A program that setcap has given capabilities follows only an absolute run path.
-  # shellcheck disable=SC2016 # The loader expands this.
-  "$linux_deps/compilers/bin/patchelf" --force-rpath \
-    --set-rpath '$ORIGIN/../lib/bundled:/usr/lib/corecast/lib/bundled' "$tree"/bin/*
   mkdir -p "$libraries/pkgconfig" "$root"/usr/{bin,include}
   mv "$tree/etc" "$root"
   mv "$tree/share" "$root/usr"
