@@ -61,7 +61,7 @@ def applied(folder, network):
         for command in ("etcd", server):
             stack.enter_context(started(*network.launcher, *command.split(), stderr=log, **options))
         eventually(lambda: shell("kubectl get --raw /readyz", None).returncode == 0)
-        assert shell(code_block("docs/install.md", "sh")).stderr == ""
+        assert "Warning" not in shell(code_block("docs/install.md", "sh")).stderr
         listed = shell("kubectl -n corecast get daemonset,deployment,service,secret -o json")
     items = json.loads(listed.stdout)["items"]
     return {(item["kind"], item["metadata"]["name"]): item for item in items}

@@ -136,7 +136,7 @@ def test_the_deb_upgrades_it_and_keeps_config_and_state(tmp_path):
             debian.path(CONFIG).write_text(mine)
 
             debian.run(*install, "/srv/" + new.name)
-            assert debian.lines("info")[0]["service_version"] == VERSION
+            assert debian.lines("info")[0]["version"] == VERSION
             assert debian.path(CONFIG).read_text() == mine
             assert "limits.hooks" in debian.run("corecast", "hook", "add", "Sum", status=1)
             assert "cpu-migrations" in debian.lines("watch", "--count", 1)[0]["counters"]

@@ -15,7 +15,7 @@ lay_out_windows() {
   for package in libgrpc29 libprotobuf32 libabsl20220623 libre2-9 libssl3; do
     [[ -d $linked/$package ]] || unpack_debian_package bookworm amd64 $package "$linked/$package"
   done
-  list_contents "${2##*/}" "$1" windows "$2" "$2" --unpacked "$linked"/* \
+  list_contents "${2##*/}" "$1" windows "$2" "$2" --cross-built "$linked"/* \
     --installed={libz-mingw-w64-dev,mingw-w64-common,gcc-mingw-w64-base}
   find "$2" -exec touch -d "@$SOURCE_DATE_EPOCH" {} +
 }

@@ -23,6 +23,8 @@ def find_contents(options: argparse.Namespace) -> list[Library]:
     root, deps, arch = options.root, options.linux_deps, options.arch
     own = list(libraries.binaries(root))
     found = [libraries.installed_package(name) for name in options.installed]
+    for folder in options.cross_built:
+        found.append(libraries.cross_built(folder, Path(os.environ["CORECAST_WINDOWS_DEPS"])))
     for folder in options.unpacked:
         found.append(libraries.unpacked_package(folder))
         found[-1].files = [file for file in own if (folder / file.relative_to(root)).exists()]
@@ -123,7 +125,10 @@ def main() -> None:
         "--installed", action="append", default=[], help="a Debian package that is linked in"
     )
     parser.add_argument(
-        "--unpacked", nargs="+", default=[], type=Path, help="others, or ones that are copied in"
+        "--unpacked", nargs="+", default=[], type=Path, help="Debian packages that are copied in"
+    )
+    parser.add_argument(
+        "--cross-built", nargs="+", default=[], type=Path, help="ones that are built for Windows"
     )
     options = parser.parse_args()
     contents = find_contents(options)

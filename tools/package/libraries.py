@@ -146,6 +146,22 @@ def unpacked_package(folder: Path) -> Library:
     return debian_library((folder / "DEBIAN/control").read_text(), folder)
 
 
+def cross_built(folder: Path, windows_deps: Path) -> Library:
+    """What tools/build-windows-deps made of the unpacked package's source.
+
+    Debian may have revised that since, so only the upstream version is known. It raises that one
+    only for OpenSSL, whose build records it.
+    """
+    library = unpacked_package(folder)
+    library.version = re.split(r"[-+]", library.version)[0]
+    if library.name == "openssl":
+        record = (windows_deps / "lib/pkgconfig/openssl.pc").read_text()
+        (library.version,) = re.findall(r"^Version: (.*)", record, re.MULTILINE)
+    library.purl = f"pkg:generic/{library.name}@{library.version}"
+    library.origin = f"Debian 12's source package {library.name}"
+    return library
+
+
 def installed_package(name: str) -> Library:
     control = subprocess.run(["dpkg", "--status", name], capture_output=True, text=True, check=True)
     return debian_library(control.stdout, Path("/"))
