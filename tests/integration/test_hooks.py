@@ -7,7 +7,6 @@ import signal
 import pytest
 
 from tests.harness.programs import (
-    DIST,
     LINUX,
     compiled,
     eventually,
