@@ -23,16 +23,18 @@ USES_LIBSTEP = [
 
 cc_library(
     name = "system_linux",
-    srcs = ["system_linux.cc"],
+    srcs = [
+        "old_fmemopen_linux.h",
+        "system_linux.cc",
+    ] + per_cpu(
+        arm64 = ["old_fmemopen_arm64_linux.cc"],
+        x86_64 = ["old_fmemopen_x86_64_linux.cc"],
+    ),
     hdrs = ["system.h"],
     linkopts = [
         "-ldl",
         "-lpthread",
     ],
-    local_defines = per_cpu(
-        arm64 = ['CORECAST_FIRST_GLIBC=\\"GLIBC_2.17\\"'],
-        x86_64 = ['CORECAST_FIRST_GLIBC=\\"GLIBC_2.2.5\\"'],
-    ),
     target_compatible_with = LINUX,
 )
 

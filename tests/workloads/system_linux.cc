@@ -5,10 +5,8 @@
 
 #include <cstdio>
 
+#include "tests/workloads/old_fmemopen_linux.h"
 #include "tests/workloads/system.h"
-
-extern "C" FILE* OldFmemopen(void* buffer, size_t size, const char* mode);
-asm(".symver OldFmemopen, fmemopen@" CORECAST_FIRST_GLIBC);
 
 namespace corecast {
 

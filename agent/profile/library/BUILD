@@ -17,13 +17,12 @@ SHARED = glob(
         "*.h",
     ],
     exclude = [
-        "*_arm64.*",
         "*_linux.*",
         "*_windows.*",
         "*_x86_64.*",
     ],
 ) + per_cpu(
-    arm64 = ["call_timer_arm64.cc"],
+    arm64 = ["call_timer_arm64_linux.cc"],
     x86_64 = ["call_timer_x86_64.cc"],
 )
 
@@ -33,7 +32,7 @@ COPTS = [
     "-fno-rtti",
     "-fno-semantic-interposition",
 ] + per_cpu(
-    arm64 = ["-fno-omit-frame-pointer"],  # call_timer_arm64.cc follows them.
+    arm64 = ["-fno-omit-frame-pointer"],  # call_timer_arm64_linux.cc follows them.
     x86_64 = [],
 )
 
@@ -61,10 +60,13 @@ DEPS = [
 
 cc_binary(
     name = "libcorecast_profile.so",
-    srcs = SHARED + glob([
-        "*_linux.cc",
-        "*_linux.h",
-    ]) + per_cpu(
+    srcs = SHARED + glob(
+        [
+            "*_linux.cc",
+            "*_linux.h",
+        ],
+        exclude = ["*_arm64_*"],
+    ) + per_cpu(
         arm64 = ["glibc_hooks_arm64_linux.S"],
         x86_64 = ["glibc_hooks_x86_64_linux.S"],
     ),
