@@ -70,7 +70,9 @@ def test_the_sbom_is_valid_and_has_every_binary(linux):
 def test_the_windows_sbom_has_the_static_libraries(tmp_path):
     run("unzip", "-q", package("*.zip"), "-d", tmp_path)
     root = package("*", tmp_path)
-    packages = assert_described(root, root, EVERYWHERE | {"grpc": "Google", "mingw-w64": "Zope"})
+    packages = assert_described(
+        root, root, EVERYWHERE | {"grpc": "Google", "mingw-w64": "ZPL-2.1\n"}
+    )
     assert "libboost-headers" not in packages
     version = packages["openssl"]["versionInfo"]
     assert f"OpenSSL {version} ".encode() in (root / "corecastd.exe").read_bytes()
