@@ -1,5 +1,5 @@
 load("//tools:layout.bzl", "layout")
-load("//tools:os.bzl", "LINUX", "WINDOWS")
+load("//tools:os.bzl", "LINUX", "WINDOWS", "per_cpu")
 
 exports_files([".clang-tidy"])
 
@@ -72,6 +72,25 @@ layout(
         "//tests/workloads:registers": ".",
     },
     target_compatible_with = ["@platforms//cpu:aarch64"],
+)
+
+layout(
+    name = "guest_workloads",
+    files = {"//tests/" + name: "." for name in [
+        "kernels/workloads:getsid",
+        "workloads/profiled:threaded",
+        "workloads/profiled:timed",
+        "workloads:calls",
+        "workloads:calls_lazy",
+        "workloads:calls_no_plt",
+        "workloads:crowd",
+        "workloads:libstep.so",
+        "workloads:touch_pages",
+    ]} | per_cpu(
+        arm64 = {"//tests/kernels/workloads:loop": "."},
+        x86_64 = {},
+    ),
+    target_compatible_with = LINUX,
 )
 
 layout(

@@ -26,11 +26,11 @@ def _refuse_skip(report: pytest.TestReport | pytest.CollectReport) -> None:
 
 
 # Outermost, so that it sees what pytest's own hook makes of the marks.
-@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)  # type: ignore[misc]
 def pytest_runtest_makereport() -> Generator[None, Any, None]:
     _refuse_skip((yield).get_result())
 
 
-@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)  # type: ignore[misc]
 def pytest_make_collect_report() -> Generator[None, Any, None]:
     _refuse_skip((yield).get_result())

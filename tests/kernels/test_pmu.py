@@ -1,0 +1,111 @@
+"""The arm64 kernel's own PMU driver, on QEMU's model of a PMU. docs/kernels.md has its limits."""
+
+import json
+import re
+
+import pytest
+
+from tests.harness.gateway import Scrape
+from tests.harness.guest_disk import WORKLOADS
+from tests.harness.guest_machines import ARM64
+from tests.harness.guest_service import rises_between
+from tests.harness.programs import eventually
+
+pytestmark = pytest.mark.on(ARM64)
+# The service's own instructions on the loop's CPU are far below 1% of this.
+INSTRUCTIONS = 2_000_000_000
+LOOP = ["taskset", "-c", 1, WORKLOADS / "loop", INSTRUCTIONS]
+KNOWN = pytest.approx(INSTRUCTIONS, rel=0.01)
+
+
+@pytest.fixture
+def pmu(guest):
+    """Its name in sysfs."""
+    (name,) = re.findall(r"armv8\S+", guest.run("ls", "/sys/bus/event_source/devices").stdout)
+    return name
+
+
+def test_it_knows_the_processor_and_trusts_its_pmu(service):
+    info = service.info()
+    assert info["cpu_model"] == "Arm Neoverse N1"
+    assert info["hardware_counters"] == {"available": True, "detail": None}
+    counters = service.snapshots(1)[0]["counters"]
+    for name in ("cycles", "instructions"):
+        assert min(counters[name]["total"]) > 0 and "untrusted" not in counters[name]
+
+
+def test_a_known_loop_is_read_on_its_cpu_as_perf_reads_it(guest, service):
+    service.cli("counters", "add", "instructions:u")
+    perf = ["perf", "stat", "-a", "-A", "-x", ",", "-o", "/tmp/perf", "-e", "instructions:u"]
+    elsewhere, ours = service.rises(*perf, "--", *LOOP)["instructions:u"]
+    by_perf = int(re.search(r"^CPU1,(\d+),", guest.read("/tmp/perf"), re.M)[1])
+    print(f"loop {INSTRUCTIONS}, service {ours}, perf {by_perf}, the other CPU {elsewhere}")
+    assert ours == KNOWN
+    assert ours == pytest.approx(by_perf, rel=0.01)
+    assert elsewhere < INSTRUCTIONS / 10  # The CLI and perf start there.
+
+
+def test_arms_names_and_modifiers(service, pmu):
+    user = ["INST_RETIRED:u", f"{pmu}/inst_retired/u", "r0008:user"]
+    kernel = f"{pmu}/event=0x8/k"
+    service.cli("counters", "set", *user, kernel)
+    rises = service.rises(*LOOP)
+    assert [rises[name][1] for name in user] == [KNOWN] * len(user)
+    assert 0 < rises[kernel][1] < INSTRUCTIONS / 2
+
+
+@pytest.mark.parametrize(
+    "event, reason",
+    [("tsc", "x86"), ("r0008:edge", "x86"), ("L1D_CACHE_REFILL", "doesn't implement")],
+)
+def test_what_the_processor_lacks_is_refused_and_never_zero(service, event, reason):
+    assert reason in service.cli("watch", "--count", 1, "-e", event, status=1).stderr
+
+
+def test_twelve_events_take_turns_and_are_marked_and_scaled(guest, service, pmu):
+    # Six names of instructions, and six of cycles. The emulator runs one instruction a cycle.
+    events = [
+        *("instructions:u", "INST_RETIRED:u", "r08:u", "r0008:u"),
+        *(f"{pmu}/inst_retired/u", f"{pmu}/event=0x8/u"),
+        *("cycles:u", "CPU_CYCLES:u", "r11:u", "r0011:u"),
+        *(f"{pmu}/cpu_cycles/u", f"{pmu}/event=0x11/u"),
+    ]
+    service.cli("counters", "set", *events)
+    with guest.started(*service.command("watch", "--format", "jsonl")) as watch:
+        snapshots = [json.loads(watch.read_line())]
+        guest.run(*LOOP)
+        (after,) = service.snapshots(1)
+        while snapshots[-1]["time"] < after["time"]:
+            snapshots.append(json.loads(watch.read_line()))
+    counted = rises_between(snapshots[0], snapshots[-1])
+    for name in events:
+        intervals = [snapshot["counters"][name] for snapshot in snapshots[1:]]
+        scaled = sum(each["delta"][1] for each in intervals)
+        print(f"{name}: counted {counted[name][1]}, scaled to {scaled}")
+        assert all(0 < each["running"][1] < 1 for each in intervals), name
+        assert counted[name][1] < 0.8 * INSTRUCTIONS, name
+        # The loop's two ends fall anywhere in the kernel's round of turns.
+        assert scaled == pytest.approx(INSTRUCTIONS, rel=0.03), name
+    assert "~" in service.cli("watch", "--interval", "200ms", "--count", 2).stdout
+
+
+def test_the_gateway_exports_the_loop(guest, service):
+    service.cli("counters", "add", "instructions:u")
+    command = service.as_reader().command("gateway", "--http", "127.0.0.1:0", "--aggregate", "cpu")
+    with guest.started(*command) as gateway:
+        url = gateway.read_line().split()[-1] + "metrics"
+
+        def scrape():
+            return Scrape(guest.run("wget", "-q", "-O", "-", url).stdout)
+
+        def total():
+            return scrape().values("corecast_events_total", event="instructions:u", cpu="1")
+
+        (before,) = eventually(total)
+        guest.run(*LOOP)
+        eventually(lambda: total()[0] - before >= INSTRUCTIONS * 0.99)
+        assert total()[0] - before == KNOWN
+        last = scrape()
+    assert last.values("corecast_up") == last.values("corecast_hardware_counters_available") == [1]
+    ((labels, _),) = last.series("corecast_host_info")
+    assert labels["host_cpu_model"] == "Arm Neoverse N1"

@@ -1,0 +1,22 @@
+"""The guests are what the other tests take them for."""
+
+import re
+
+CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE, CAP_SYS_ADMIN = 2, 19, 21
+
+
+def test_the_service_runs_under_the_units_restrictions(guest, service):
+    pid = service.unit("MainPID")["MainPID"]
+    status = dict(re.findall(r"^(\w+):\s*(.*)$", guest.read(f"/proc/{pid}/status"), re.M))
+    allowed = 1 << CAP_DAC_READ_SEARCH | 1 << CAP_SYS_PTRACE | 1 << CAP_SYS_ADMIN
+    assert "0" not in status["Uid"].split()
+    assert int(status["CapEff"], 16) == int(status["CapBnd"], 16) == allowed
+    assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
+    assert re.search(r"^/dev/vda / ext4 ro,", guest.read(f"/proc/{pid}/mounts"), re.M)
+
+
+def test_it_knows_its_kernel_and_cpus(guest, service):
+    info = service.info()
+    assert re.search(rf"(^| ){re.escape(guest.machine.kernel)}\.", info["os_version"])
+    assert info["cpus"] == list(range(guest.machine.cpus))
+    assert info["simulated"] is False
