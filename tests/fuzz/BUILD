@@ -37,7 +37,7 @@ cc_library(
 cc_library(
     name = "record_mutator",
     srcs = ["record_mutator.cc"],
-    copts = ["-O0"],
+    copts = ["-O0", "-U_FORTIFY_SOURCE"],
     target_compatible_with = LINUX,
     deps = [
         ":edit",
@@ -158,7 +158,7 @@ CLIENT_SIDE = [
     cc_library(
         name = side,
         srcs = [name + ".cc" for name in names],
-        copts = ["-O0"],
+        copts = ["-O0", "-U_FORTIFY_SOURCE"],
         target_compatible_with = LINUX,
         deps = {dep: None for name in names for dep in FUZZERS[name]}.keys() + [":fuzz"],
     )
