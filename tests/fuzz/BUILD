@@ -160,7 +160,7 @@ CLIENT_SIDE = [
         srcs = [name + ".cc" for name in names],
         copts = ["-O0", "-U_FORTIFY_SOURCE"],
         target_compatible_with = LINUX,
-        deps = {dep: None for name in names for dep in FUZZERS[name]}.keys() + [":fuzz"],
+        deps = {dep: None for name in names for dep in FUZZERS[name]}.keys() + [":fuzz", "//third_party:grpc_versions"],
     )
     for side, names in [
         ("client_side", CLIENT_SIDE),

@@ -5,8 +5,8 @@
 #include "absl/strings/str_split.h"
 #include "client/recording/player.h"
 #include "common/recording/blocks.h"
-#include "google/protobuf/stubs/logging.h"
 #include "tests/fuzz/fuzz.h"
+#include "third_party/grpc_versions.h"
 
 namespace corecast {
 namespace {
@@ -29,7 +29,7 @@ void PlayBytes(absl::string_view bytes) {
 }  // namespace
 
 CORECAST_FUZZER(Recording) {
-  google::protobuf::SetLogHandler(nullptr);
+  third_party::SilenceGrpc();
   PlayBytes(input);
   std::string file = RecordingHeader();
   uint32_t number = 0;

@@ -12,6 +12,7 @@
 #include "client/report/report.h"
 #include "common/recording/blocks.h"
 #include "tests/fuzz/memory.h"
+#include "third_party/grpc_versions.h"
 
 namespace corecast {
 namespace {
@@ -81,7 +82,7 @@ void ReportRecords(const MemoryFile& file) {
 }  // namespace
 
 CORECAST_FUZZER(Records) {
-  google::protobuf::SetLogHandler(nullptr);
+  third_party::SilenceGrpc();
   const MemoryFile file(RecordingHeader() + EncodeBlock(1, input).value());
   for (const auto read : {PrintRecords, TraceRecords, ExportRecords, DiffRecords, ReportRecords}) {
     read(file);

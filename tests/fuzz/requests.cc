@@ -5,6 +5,7 @@
 #include "service/mock/scenario_file.h"
 #include "tests/fuzz/edit.h"
 #include "tests/fuzz/station.h"
+#include "third_party/grpc_versions.h"
 
 namespace corecast {
 namespace {
@@ -20,7 +21,7 @@ Request TakeRequest(absl::string_view& input) {
 }  // namespace
 
 CORECAST_FUZZER(Requests) {
-  google::protobuf::SetLogHandler(nullptr);
+  third_party::SilenceGrpc();
   static const Scenario scenario = PlainScenario({.cpus = 2});
   FuzzedStation host(scenario);
   Station& station = *host.station;

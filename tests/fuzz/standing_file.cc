@@ -1,9 +1,9 @@
 // standing.json, which an administrator may have mended by hand.
 #include "service/state/standing_file.h"
 
-#include "google/protobuf/stubs/logging.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/memory.h"
+#include "third_party/grpc_versions.h"
 
 namespace corecast {
 namespace {
@@ -25,7 +25,7 @@ class ScratchStateDir final : public StateDir {
 }  // namespace
 
 CORECAST_FUZZER(StandingFile) {
-  google::protobuf::SetLogHandler(nullptr);
+  third_party::SilenceGrpc();
   static ScratchStateDir state;
   state.Write("standing.json", input).IgnoreError();
   const absl::StatusOr<StoredSet> loaded = LoadStandingSet(state, {});

@@ -3,11 +3,12 @@
 
 #include "common/recording/blocks.h"
 #include "tests/fuzz/memory.h"
+#include "third_party/grpc_versions.h"
 
 namespace corecast {
 
 CORECAST_FUZZER(Tape) {
-  google::protobuf::SetLogHandler(nullptr);
+  third_party::SilenceGrpc();
   const MemoryFile file(RecordingHeader() + EncodeBlock(1, input).value());
   const absl::StatusOr<Tape> tape = LoadTape(file.path, [](Severity, absl::string_view) {});
   if (!tape.ok()) return RequireReason(tape.status());

@@ -7,6 +7,7 @@ cc_test(
     deps = [
         "//client/recording:player",
         "//common/recording",
+        "//third_party:grpc_versions",
         "//third_party:gtest_main",
     ],
 )

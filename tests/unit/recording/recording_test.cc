@@ -11,8 +11,8 @@
 #include "client/recording/player.h"
 #include "common/recording/blocks.h"
 #include "common/recording/writer.h"
-#include "google/protobuf/stubs/logging.h"
 #include "gtest/gtest.h"
+#include "third_party/grpc_versions.h"
 
 namespace corecast {
 namespace {
@@ -193,7 +193,7 @@ TEST(Recording, AnyContentsUnderSoundChecksumsComeToAnEnd) {
   BlockReader blocks = BlockReader::Open(Bytes::InMemory(recorded.bytes)).value();
   std::string contents;
   while (const auto block = blocks.Next().value()) contents += std::get<Block>(*block).contents;
-  const google::protobuf::LogSilencer silence;
+  third_party::SilenceGrpc();
   std::mt19937 random(8);
   int malformed = 0;
   for (int round = 0; round < 300; ++round) {
