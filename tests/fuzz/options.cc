@@ -7,8 +7,8 @@
 #include "client/gateway/options.h"
 #include "common/address.h"
 #include "common/text.h"
-#include "google/protobuf/stubs/common.h"
 #include "tests/fuzz/fuzz.h"
+#include "utf8_validity.h"
 
 namespace corecast {
 
@@ -30,10 +30,10 @@ CORECAST_FUZZER(Options) {
     Require(time > absl::InfinitePast() && time < absl::InfiniteFuture(), "a time is finite");
   }
   const std::string printable = Printable(input);
-  Require(google::protobuf::internal::IsStructurallyValidUTF8(printable) &&
+  Require(utf8_range::IsStructurallyValid(printable) &&
               std::ranges::none_of(printable, [](unsigned char c) { return c < ' '; }),
           "printable text is UTF-8 on one line");
-  Require(google::protobuf::internal::IsStructurallyValidUTF8(Quoted(input)), "so is quoted text");
+  Require(utf8_range::IsStructurallyValid(Quoted(input)), "so is quoted text");
 }
 
 }  // namespace corecast
