@@ -5,14 +5,14 @@ import shlex
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests.harness.guest_disk import BOOT, make_disk, make_initramfs
 from tests.harness.guest_machines import Machine
-from tests.harness.programs import Word, eventually, started
+from tests.harness.programs import T, Word, eventually, started
 
 # For a boot or one command. Only a hang reaches this, even on a busy host.
 TIMEOUT_S = 300
@@ -64,6 +64,10 @@ class Guest:
     def run(self, *command: Word, status: int | None = 0) -> subprocess.CompletedProcess[str]:
         return self.shell(quoted(*command), status)
 
+    def eventually(self, attempt: Callable[[], T | None]) -> T:
+        """Its pauses are long, since with -icount the clock crawls while the guest is busy."""
+        return eventually(attempt, pause_s=0.5, timeout_s=TIMEOUT_S)
+
     def read(self, path: str | Path) -> str:
         return self.run("cat", path).stdout
 
@@ -100,7 +104,7 @@ class Process:
         def unread() -> list[str]:
             return self.guest.read(self.files + ".out").split("\n")[self.lines_read : -1]
 
-        line = eventually(unread)[0]
+        line = self.guest.eventually(unread)[0]
         self.lines_read += 1
         return line
 

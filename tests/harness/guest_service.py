@@ -10,7 +10,7 @@ from typing import Any
 
 from tests.harness.guest import Guest, quoted
 from tests.harness.guest_disk import PRODUCT
-from tests.harness.programs import Json, Service, System, Word, eventually
+from tests.harness.programs import Json, Service, System, Word
 
 _DROP_IN = Path("/run/systemd/system/corecast.service.d/test.conf")
 
@@ -51,14 +51,17 @@ class GuestService(Service):
         return rises_between(before, after)
 
     def ranking(self, *words: Word) -> list[Json]:
-        """`top` over all of the history, up to a reading that was taken after this call."""
-        now = int(self.guest.run("date", "+%s").stdout) + 1
+        """`top` over all of the history."""
+        return self.lines("top", "--since", "15m", "--limit", 1000, *words)
 
-        def attempt() -> list[Json]:
-            rows = self.lines("top", "--since", "15m", "--limit", 1000, *words)
-            return rows if datetime.fromisoformat(rows[0]["end"]).timestamp() >= now else []
+    def await_attribution(self) -> None:
+        """Waits until rankings cover all work so far. A new service has none for a second."""
+        now = int(self.guest.shell("date +%s; sleep 2").stdout) + 1
 
-        return eventually(attempt)
+        def end() -> float:
+            return datetime.fromisoformat(self.ranking("--by", "process")[0]["end"]).timestamp()
+
+        self.guest.eventually(lambda: end() >= now)
 
 
 def rises_between(before: Json, after: Json) -> dict[str, list[int]]:

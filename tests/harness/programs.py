@@ -72,13 +72,15 @@ def read_line(pipe: IO[bytes] | None) -> str:
     return pipe.readline().decode().rstrip("\r\n")
 
 
-def eventually(attempt: Callable[[], T | None]) -> T:
+def eventually(
+    attempt: Callable[[], T | None], pause_s: float = 0.05, timeout_s: float = TIMEOUT_S
+) -> T:
     """The first result of `attempt` that is true."""
-    deadline = time.monotonic() + TIMEOUT_S
+    deadline = time.monotonic() + timeout_s
     while not (result := attempt()):
         if time.monotonic() > deadline:
             raise AssertionError("the condition never held")
-        time.sleep(0.05)
+        time.sleep(pause_s)
     return result
 
 

@@ -16,7 +16,7 @@ def faults(row):
 
 def check_attribution(guest, service, unit):
     cpu = guest.machine.cpus - 1
-    service.ranking("--by", "process")  # It has taken its first reading.
+    service.await_attribution()
     cgroup = f"/system.slice/{unit}"
     script = f"""
         mkdir /sys/fs/cgroup{cgroup}
@@ -24,6 +24,7 @@ def check_attribution(guest, service, unit):
         exec {WORKLOADS}/touch_pages {cpu} {PAGES}
     """
     pid = int(guest.run("sh", "-ec", script).stdout)
+    service.await_attribution()
 
     rows = service.ranking("--by", "process", "--cpu", cpu, "--sort", "page-faults")
     (process,) = (row for row in rows if row["pid"] == pid)
@@ -54,6 +55,7 @@ def test_a_low_soft_memlock_limit_does_not_lose_bpf(guest, service):
 @pytest.mark.on(LINUX_5_10)
 def test_a_low_hard_memlock_limit_is_named_as_the_cause(service):
     with service.restarted_with("LimitMEMLOCK=64K"):
+        service.await_attribution()
         assert service.ranking("--by", "process")[0]["method"] == "proc"
         (finding,) = (f for f in service.lines("doctor") if f["subject"] == "attribution by CPU")
     assert not finding["ok"] and "locked memory" in finding["detail"]

@@ -4,7 +4,6 @@ import pytest
 
 from tests.harness.guest_disk import WORKLOADS
 from tests.harness.guest_machines import ARM64
-from tests.harness.programs import eventually
 
 
 def settled_calls(service):
@@ -14,7 +13,7 @@ def settled_calls(service):
         hooks = service.lines("hook", "list")
         return not any(hook["matches"] for hook in hooks) and hooks
 
-    return {hook["name"]: hook["calls"] for hook in eventually(settled)}
+    return {hook["name"]: hook["calls"] for hook in service.guest.eventually(settled)}
 
 
 def test_an_import_hook_and_a_uprobe_count_exactly_on_each_cpu(guest, service):

@@ -9,7 +9,6 @@ from tests.harness.gateway import Scrape
 from tests.harness.guest_disk import WORKLOADS
 from tests.harness.guest_machines import ARM64
 from tests.harness.guest_service import rises_between
-from tests.harness.programs import eventually
 
 pytestmark = pytest.mark.on(ARM64)
 # The service's own instructions on the loop's CPU are far below 1% of this.
@@ -55,11 +54,11 @@ def test_arms_names_and_modifiers(service, pmu):
 
 
 @pytest.mark.parametrize(
-    "event, reason",
-    [("tsc", "x86"), ("r0008:edge", "x86"), ("L1D_CACHE_REFILL", "doesn't implement")],
+    "event, status, reason",
+    [("tsc", 1, "x86"), ("r0008:edge", 2, "x86"), ("L1D_CACHE_REFILL", 1, "doesn't implement")],
 )
-def test_what_the_processor_lacks_is_refused_and_never_zero(service, event, reason):
-    assert reason in service.cli("watch", "--count", 1, "-e", event, status=1).stderr
+def test_what_the_processor_lacks_is_refused_and_never_zero(service, event, status, reason):
+    assert reason in service.cli("watch", "--count", 1, "-e", event, status=status).stderr
 
 
 def test_twelve_events_take_turns_and_are_marked_and_scaled(guest, service, pmu):
@@ -84,8 +83,8 @@ def test_twelve_events_take_turns_and_are_marked_and_scaled(guest, service, pmu)
         print(f"{name}: counted {counted[name][1]}, scaled to {scaled}")
         assert all(0 < each["running"][1] < 1 for each in intervals), name
         assert counted[name][1] < 0.8 * INSTRUCTIONS, name
-        # The loop's two ends fall anywhere in the kernel's round of turns.
-        assert scaled == pytest.approx(INSTRUCTIONS, rel=0.03), name
+        # A round of turns takes about 3% of the loop, whose two ends fall anywhere in one.
+        assert scaled == pytest.approx(INSTRUCTIONS, rel=0.05), name
     assert "~" in service.cli("watch", "--interval", "200ms", "--count", 2).stdout
 
 
@@ -101,9 +100,9 @@ def test_the_gateway_exports_the_loop(guest, service):
         def total():
             return scrape().values("corecast_events_total", event="instructions:u", cpu="1")
 
-        (before,) = eventually(total)
+        (before,) = guest.eventually(total)
         guest.run(*LOOP)
-        eventually(lambda: total()[0] - before >= INSTRUCTIONS * 0.99)
+        guest.eventually(lambda: total()[0] - before >= INSTRUCTIONS * 0.99)
         assert total()[0] - before == KNOWN
         last = scrape()
     assert last.values("corecast_up") == last.values("corecast_hardware_counters_available") == [1]

@@ -7,7 +7,6 @@ import pytest
 from tests.harness.guest_disk import PRODUCT, WORKLOADS
 from tests.harness.guest_machines import ARM64
 from tests.harness.profiled import Profiled
-from tests.harness.programs import eventually
 
 WITH_LIBRARY = ["env", f"LD_LIBRARY_PATH={PRODUCT}/lib"]
 
@@ -34,7 +33,7 @@ def profile_thread(guest, service, counter, *orders):
     with guest.started(*command, *orders, "wait") as program:
         assert program.read_line() == "0"
         readings = [line.split() for line in iter(program.read_line, "ready")]
-        (thread,) = eventually(lambda: service.lines("threads", "--pid", program.pid))
+        (thread,) = guest.eventually(lambda: service.lines("threads", "--pid", program.pid))
         return readings, thread, guest.read(f"/proc/{program.pid}/status")
 
 
