@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import os
 import shutil
 from pathlib import Path
@@ -173,14 +174,29 @@ def test_a_32_bit_child_runs_after_a_line_from_its_loader(service):
     assert "wrong ELF class" in line
 
 
+TIMED_PRELUDE = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#define UNTIMED __attribute__((no_instrument_function))
+"""
+
+
+def timed_calls(service, folder, source, *flags):
+    """Runs `source` on glibc 2.28."""
+    flags = ["-finstrument-functions", "-pthread", LIBRARIES / "libcorecast_profile.so", *flags]
+    build(folder, "2.28", *flags, source=TIMED_PRELUDE + source)
+    lab = Elsewhere(service, folder, LIBRARIES)
+    lab.run("app")
+    return lab.calls()
+
+
 def test_a_timed_child_runs_though_it_was_forked_under_the_loaders_lock(service, tmp_path):
     source = """
-    #define _GNU_SOURCE
-    #include <link.h>
-    #include <pthread.h>
-    #include <sys/wait.h>
-    #include <unistd.h>
-    #define UNTIMED __attribute__((no_instrument_function))
     volatile int held;
     UNTIMED int Hold(struct dl_phdr_info* info, size_t size, void* data) { held = 1; pause(); }
     UNTIMED void* Holder(void* unused) { dl_iterate_phdr(Hold, NULL); }
@@ -195,8 +211,93 @@ def test_a_timed_child_runs_though_it_was_forked_under_the_loaders_lock(service,
       _exit(status != 0);
     }
     """
-    flags = ["-finstrument-functions", "-pthread", LIBRARIES / "libcorecast_profile.so"]
-    build(tmp_path, "2.28", *flags, source=source)
-    lab = Elsewhere(service, tmp_path, LIBRARIES)
-    lab.run("app")
-    assert lab.calls() == {"InChild": 1}
+    assert timed_calls(service, tmp_path, source) == {"InChild": 1}
+
+
+def timed_library(folder, name, *flags):
+    """Its Run calls a function called `name`."""
+    (folder / f"{name}.c").write_text(f"static void {name}(void) {{}} void Run() {{ {name}(); }}")
+    flags = ["-shared", "-fPIC", "-finstrument-functions", *flags]
+    run(compiler("x86_64"), folder / f"{name}.c", *flags, "-o", folder / f"{name}.so")
+    return folder / f"{name}.so"
+
+
+def test_a_first_timed_call_does_not_wait_for_the_loaders_lock(service, tmp_path):
+    source = """
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    volatile int held;
+    UNTIMED int Wait(struct dl_phdr_info* info, size_t size, void* data) {
+      held = 1;
+      pthread_mutex_lock(&mutex);
+      return 1;
+    }
+    UNTIMED void* Holder(void* unused) { dl_iterate_phdr(Wait, NULL); }
+    void Run(void);
+    void First(void) { Run(); }
+    UNTIMED int main(void) {
+      pthread_t thread;
+      alarm(20);
+      pthread_mutex_lock(&mutex);
+      pthread_create(&thread, NULL, Holder, NULL);
+      while (!held) usleep(1000);
+      First();
+      pthread_mutex_unlock(&mutex);
+      return pthread_join(thread, NULL);
+    }
+    """
+    calls = timed_calls(service, tmp_path, source, timed_library(tmp_path, "InLibrary"))
+    assert calls == {"First": 1, "Run": 1, "InLibrary": 1}
+
+
+def test_a_child_that_is_forked_beside_new_timed_paths_can_take_the_loaders_lock(service, tmp_path):
+    # Each order of the functions is a path of its own.
+    names = [f"F{i}" for i in range(8)]
+    source = f"void Next(int used); {' '.join(f'void {n}(int u) {{ Next(u); }}' for n in names)}"
+    source += f"void (*functions[])(int) = {{{', '.join(names)}}};"
+    source += """
+    volatile int done;
+    UNTIMED void Next(int used) {
+      for (int i = 0; i < 8; ++i) if (!(used >> i & 1)) functions[i](used | 1 << i);
+    }
+    UNTIMED void* Walker(void* unused) { Next(0); done = 1; }
+    UNTIMED int Stop(struct dl_phdr_info* info, size_t size, void* data) { return 1; }
+    UNTIMED int main(void) {
+      pthread_t thread;
+      int status;
+      pthread_create(&thread, NULL, Walker, NULL);
+      do {
+        if (fork() == 0) { alarm(20); dl_iterate_phdr(Stop, NULL); _exit(0); }
+        wait(&status);
+      } while (!done && status == 0);
+      _exit(status != 0);
+    }
+    """
+    paths = sum(math.perm(8, length) for length in range(1, 9))
+    assert timed_calls(service, tmp_path, source) == dict.fromkeys(names, paths // 8)
+
+
+@pytest.mark.parametrize("dumpable", [0, 1])
+@pytest.mark.parametrize(
+    "layout", ["-z,separate-code", "-z,noseparate-code", "-Ttext-segment=2000000"]
+)
+def test_a_timed_library_that_is_replaced_unseen_has_its_own_names(
+    service, tmp_path, layout, dumpable
+):
+    """libdl's own dlclose is what a program calls that isn't linked with the library."""
+    old, new = (timed_library(tmp_path, name, f"-Wl,{layout}") for name in ("Old", "New"))
+    source = f"""
+    #define USE(path) library = dlopen(path, RTLD_NOW); ((void (*)(void))dlsym(library, "Run"))()
+    void* library;
+    void First(void) {{ USE("{old}"); }}
+    void Second(void) {{ USE("{new}"); }}
+    UNTIMED int main(void) {{
+      int (*unload)(void*) = dlsym(dlopen("libdl.so.2", RTLD_NOW), "dlclose");
+      prctl(PR_SET_DUMPABLE, {dumpable});
+      First();
+      unload(library);
+      Second();
+      return 0;
+    }}
+    """
+    calls = timed_calls(service, tmp_path, source, "-ldl")
+    assert (calls["Old"], calls["New"]) == (1, 1)

@@ -37,14 +37,17 @@ struct Module {
   Module* older = nullptr;
   FileName name = {};
   alignas(2) char path[4096] = {};  // As the system's calls take it.
+  // Of a library that was found in Linux's /proc.
+  uintptr_t first_mapping_end = 0;
+  uint64_t inode = 0;
 
   // Under the process lock.
   std::atomic<bool> has_symbols = false;
   SymbolTable symbols;
 };
 
-// Never null: code outside any module is in one with no name, whose offsets are all 0. It may take
-// the system's loader lock, so the process lock must not be held.
+// Never null: code outside any module is in one with no name, whose offsets are all 0. On Windows
+// it may take the loader's lock, so the process lock must not be held.
 Module* ModuleAt(uintptr_t address);
 Module* NewestModule();
 

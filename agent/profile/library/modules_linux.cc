@@ -29,10 +29,6 @@ const char* ProgramPath() {
   return getauxval(AT_BASE) != 0 ? kThisProgram : program_invocation_name;
 }
 
-const char* PathOf(const LoadedObject& object) {
-  return object.path[0] == '\0' ? ProgramPath() : object.path;
-}
-
 std::span<const char> MapFile(const char* path) {
   const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (fd < 0) return {};
@@ -66,24 +62,14 @@ void CopyProgramName(FileName& name) {
 }
 
 bool DescribeModuleAt(uintptr_t address, Module& module) {
-  const std::optional<LoadedObject> object = LoadedObjectAt(address);
-  if (!object) return false;
-  module.start = object->start;
-  module.end = object->end;
-  module.bias = object->bias;
-  CopyText(PathOf(*object), module.path);
-  if (object->path[0] == '\0') {
+  if (!FindLoadedObject(address, module)) return false;
+  if (module.path[0] == '\0') {
+    CopyText(ProgramPath(), module.path);
     CopyProgramName(module.name);
   } else {
     CopyText(BaseName(module.path), module.name);
   }
   return true;
-}
-
-bool IsStillLoaded(const Module& module) {
-  const std::optional<LoadedObject> object = LoadedObjectAt(module.start);
-  return object && object->end == module.end &&
-         (object->path[0] == '\0' || std::strcmp(object->path, module.path) == 0);
 }
 
 SymbolTable ReadSymbols(const Module& module) {
@@ -122,9 +108,11 @@ extern "C" int dlclose(void* handle) noexcept {
   // Before glibc 2.34 it is in libdl, which may have been loaded first.
   if (real == nullptr) real = dlsym(RTLD_DEFAULT, "dlclose");
   const int result = reinterpret_cast<int (*)(void*)>(real)(handle);
+  const int error = errno;
   for (profile::Module* each = profile::NewestModule(); each != nullptr; each = each->older) {
     if (!each->gone && !profile::IsStillLoaded(*each)) each->gone = true;
   }
+  errno = error;
   return result;
 }
 

@@ -18,7 +18,6 @@
 #include <cstring>
 
 #include "agent/profile/library/descriptors_linux.h"
-#include "agent/profile/library/loaded_object_linux.h"
 #include "agent/profile/library/modules.h"
 #include "agent/profile/library/system.h"
 #include "common/probe_endpoint.h"
@@ -52,7 +51,6 @@ void CloseSegmentFile() {
 void LeaveParentsSegment() {
   const Interlude interlude;
   process_mutex = PTHREAD_MUTEX_INITIALIZER;
-  AvoidLoadersLock();
   OnForkInChild();
   if (shared_segment == nullptr) return;
   // Not unmapped: the fork may be in a signal handler that has interrupted the library.
