@@ -33,11 +33,6 @@ def last_release() -> Path:
     return Path(os.environ["CORECAST_LAST_RELEASE"], "dist")
 
 
-def sysroot(arch: str) -> Path:
-    """Has glibc 2.28, with its loader."""
-    return Path(os.environ["CORECAST_LINUX_DEPS"], f"compilers/{arch}-conda-linux-gnu/sysroot")
-
-
 def unpack(kind: str, arch: str, folder: Path) -> Path:
     """The top folder of a Linux package's files."""
     folder.mkdir(parents=True)

@@ -147,8 +147,8 @@ def test_short_lives_stay_in_the_totals(request, method):
     # Polling leaves the machine's count some slack.
     least = kernel["page-faults"] * (0.99 if method == "traced" else 0.5)
     assert counts(ranking["total"])["page-faults"] - before["page-faults"] > least
-    mayflies = [counts(row)["page-faults"] for row in rows_of(ranking, name="mayfly")]
-    assert all(faults < 300 for faults in mayflies)
+    mayflies = rows_of(ranking, name="mayfly")
+    assert [row for row in mayflies if counts(row)["page-faults"] >= 300] == []
     assert method == "polled" or len(mayflies) >= 100
 
 

@@ -8,8 +8,9 @@ import tarfile
 
 import pytest
 
-from tests.harness.packages import DEBIAN_ARCH, PACKAGES, VERSION, package, sysroot, unpack
+from tests.harness.packages import DEBIAN_ARCH, PACKAGES, VERSION, package, unpack
 from tests.harness.programs import System, run
+from tests.harness.sysroots import sysroot
 
 LINUX = [(kind, arch) for kind in ("tarball", "deb", "rpm", "image") for arch in DEBIAN_ARCH]
 ELF_MACHINE = {"x86_64": 62, "aarch64": 183}

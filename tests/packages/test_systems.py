@@ -13,10 +13,10 @@ from tests.harness.packages import (
     assert_unit_counts,
     clean_debian,
     package,
-    sysroot,
     unpack,
 )
 from tests.harness.programs import System, run
+from tests.harness.sysroots import sysroot
 
 SUITES = {"11": "bullseye", "12": "bookworm", "13": "trixie"}
 

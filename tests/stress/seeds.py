@@ -39,7 +39,7 @@ def records(folder):
 
 
 def config(_):
-    files = [ROOT / "deploy/debian/corecastd.toml", *ROOT.glob("examples/**/*.toml")]
+    files = [ROOT / "deploy/corecastd.toml", *ROOT.glob("examples/**/*.toml")]
     texts = [file.read_text() for file in files] + [code_block("docs/configuration.md", "toml")]
     pages = (ROOT / "docs" / name for name in ("mock.md", "security.md"))
     texts += [

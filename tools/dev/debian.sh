@@ -16,7 +16,7 @@ suite_apt() {
   local options=(-o "Dir::State::Lists=$state/lists" -o Dir::State::status=/dev/null
     -o "Dir::Cache=$state/cache" -o "Dir::Etc::SourceList=$state/sources.list"
     -o Dir::Etc::SourceParts=- -o "APT::Architecture=$2" -o "APT::Architectures=$2"
-    -o "APT::Sandbox::User=$(id -un)" -o Acquire::Languages=none)
+    -o "APT::Sandbox::User=$(id -un)" -o APT::Default-Release= -o Acquire::Languages=none)
   if [[ ! $(find "$state/updated" -mtime 0 2>/dev/null) ]]; then
     need_packages debian-archive-keyring
     mkdir -p "$state"/{lists/partial,cache/archives/partial}

@@ -30,7 +30,7 @@ copy_manual() {
   local linked
   mapfile -t linked < <(grep -ohP '\]\(\.\./\K(client|common|proto|tests)/[^)#]+' docs/*.md | sort -u)
   mkdir -p "$1"
-  cp -r --parents README.md LICENSE docs examples deploy/{grafana,kubernetes,prometheus} \
+  cp -r --parents README.md CHANGELOG.md LICENSE docs examples deploy/{grafana,kubernetes,prometheus} \
     "${linked[@]}" "$1"
 }
 

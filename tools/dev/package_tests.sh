@@ -4,13 +4,18 @@
 # need_debian_tree SUITE: makes $cache/trees/SUITE, a minimal Debian with systemd, from this
 # machine's own mirror. The tests copy it.
 need_debian_tree() {
-  local tree=$cache/trees/$1
+  local tree=$cache/trees/$1 mirror
   [[ -e $tree.complete ]] && return
   need_packages debootstrap debian-archive-keyring
   say "Making a clean Debian $1"
   rm -rf "$tree"
   mkdir -p "$tree"
-  debootstrap --variant=minbase --include=systemd,dbus "$1" "$tree" "$(debian_mirror)" \
+  mirror=$(debian_mirror)
+  if [[ $mirror == mirror+file:* ]]; then # A list of mirrors, which only apt understands.
+    mirror=${mirror#*:}
+    mirror=$(grep -o -m 1 '^http[^[:space:]]*' "${mirror%/}")
+  fi
+  debootstrap --variant=minbase --include=systemd,dbus "$1" "$tree" "$mirror" \
     >"$scratch/debootstrap.log" 2>&1 || die "debootstrap failed: $(tail "$scratch/debootstrap.log")"
   rm "$tree"/var/cache/apt/archives/*.deb
   touch "$tree.complete"

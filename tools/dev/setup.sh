@@ -132,10 +132,14 @@ need_build_tools() {
   need_bazel
 }
 
+# It matches Windows' libraries and Debian's Python. libprotobuf-dev has Google's own .proto files.
+need_debian_protoc() { need_packages protobuf-compiler protobuf-compiler-grpc libprotobuf-dev; }
+
 # Exports CORECAST_WINDOWS_DEPS, where the cross-built libraries are.
 need_windows_tools() {
   local script=tools/build-windows-deps
-  need_packages g++-mingw-w64-x86-64-posix libz-mingw-w64-dev protobuf-compiler protobuf-compiler-grpc
+  need_packages g++-mingw-w64-x86-64-posix libz-mingw-w64-dev
+  need_debian_protoc
   CORECAST_WINDOWS_DEPS=$cache/windows-deps-$(sha256sum <$script | cut -c1-12)
   export CORECAST_WINDOWS_DEPS
   [[ -e $CORECAST_WINDOWS_DEPS/complete ]] && return
