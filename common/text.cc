@@ -39,7 +39,7 @@ std::string Printable(absl::string_view text) {
   std::string out;
   while (!text.empty()) {
     if (const size_t length = HarmlessLength(text); length > 0) {
-      out.append(text.data(), length);
+      out.append(text.begin(), text.begin() + length);
       text.remove_prefix(length);
     } else {
       absl::StrAppendFormat(&out, "\\x%02x", static_cast<uint8_t>(text[0]));

@@ -16,8 +16,8 @@ class CertificateFetcher {
  public:
   explicit CertificateFetcher(const Gate& gate)
       : gate_(gate),
-        credentials_(third_party::AdoptServerCredentials(
-            grpc_ssl_server_credentials_create_with_options(
+        credentials_(
+            third_party::AdoptServerCredentials(grpc_ssl_server_credentials_create_with_options(
                 grpc_ssl_server_credentials_create_options_using_config_fetcher(
                     GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY, Fetch, this)))) {}
 

@@ -37,7 +37,10 @@ cc_library(
 cc_library(
     name = "record_mutator",
     srcs = ["record_mutator.cc"],
-    copts = ["-O0", "-U_FORTIFY_SOURCE"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
     target_compatible_with = LINUX,
     deps = [
         ":edit",
@@ -158,9 +161,15 @@ CLIENT_SIDE = [
     cc_library(
         name = side,
         srcs = [name + ".cc" for name in names],
-        copts = ["-O0", "-U_FORTIFY_SOURCE"],
+        copts = [
+            "-O0",
+            "-U_FORTIFY_SOURCE",
+        ],
         target_compatible_with = LINUX,
-        deps = {dep: None for name in names for dep in FUZZERS[name]}.keys() + [":fuzz", "//third_party:grpc_versions"],
+        deps = {dep: None for name in names for dep in FUZZERS[name]}.keys() + [
+            ":fuzz",
+            "//third_party:grpc_versions",
+        ],
     )
     for side, names in [
         ("client_side", CLIENT_SIDE),

@@ -34,7 +34,7 @@ inline void RequireReason(const absl::Status& status) {
 // Fills the start of `target` from the front of `input`, as far as that lasts.
 inline void TakeBytes(absl::string_view& input, void* target, size_t bytes) {
   bytes = std::min(bytes, input.size());
-  std::copy_n(input.data(), bytes, static_cast<char*>(target));
+  std::copy_n(input.begin(), bytes, static_cast<char*>(target));
   input.remove_prefix(bytes);
 }
 

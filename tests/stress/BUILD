@@ -1,5 +1,4 @@
 load("//tools:layout.bzl", "layout")
-load("//tools:os.bzl", "LINUX")
 
 # tools/dev/stress.sh lays each of these, built with its sanitizer, over an ordinary build.
 [
