@@ -106,3 +106,16 @@ def test_a_container_with_no_view_of_the_host_is_not_passed_off_as_it(hierarchie
         assert "mount the host's" in refusal(service, "RankActivity", scope="SCOPE_CGROUP")
     assert "--pid=host" in ranking["caveat"]
     assert ranking["rows"] and not any("cgroup" in row["entity"] for row in ranking["rows"])
+
+
+@pytest.mark.parametrize("launcher, method", [([], "bpf"), (POWERLESS, "proc")])
+def test_cgroups_that_are_mounted_later_need_no_restart(hierarchies, tmp_path, launcher, method):
+    hide = "mount -t tmpfs none /proc/1; mount -t tmpfs corecast-cover /sys/fs/cgroup"
+    system = contained(hierarchies, hide, tmp_path, *launcher)
+    with started(*within(hierarchies, POD), "sh", "-c", SPIN):
+        with system.service(tmp_path / "state") as service:
+            assert "mount the host's" in refusal(service, "RankActivity", scope="SCOPE_CGROUP")
+            run("nsenter", "--mount", "--target", service.process.pid, "umount", "corecast-cover")
+            top = service.command("top", "--by", "cgroup", "--since", "2s", "--format", "jsonl")
+            eventually(lambda: POD in run(*top, status=None).stdout)
+            assert rank(service)["method"] == method

@@ -42,9 +42,14 @@ class BpfCollector final : public ActivityCollector {
     // Both interrupt each CPU. Back to back, an idle one of a guest is woken only once.
     for (SampledEvents& events : sampled_) events.Read(monotonic_ns);
     CORECAST_ASSIGN_OR_RETURN(const BpfHarvest harvest, tracer_->Harvest());
+    if (tree_.Refresh(monotonic_ns)) {
+      names_ = CgroupNames(tree_.unified);
+      throttling_ = Throttling(tree_);
+      for (auto& [key, known] : known_) known.membership = {};
+    }
     BatchBuilder builder;
     ActivityBatch& batch = builder.batch;
-    batch.abilities = {.method = "bpf", .no_cgroups = no_cgroups_};
+    batch.abilities = {.method = "bpf", .no_cgroups = tree_.WhyNone()};
     AddUsages(harvest, start_ns, builder);
     for (const auto& [cpu, amounts] : harvest.overflows) {
       batch.usages.push_back({.cpu = cpu, .amounts = amounts});
@@ -65,7 +70,7 @@ class BpfCollector final : public ActivityCollector {
     return CgroupTree::FindProcess(pid);
   }
 
-  bool HasCgroup(const std::string& path) override { return tree_.Has(path); }
+  bool HasCgroup(const std::string& path) override { return CgroupTree::OfThisMachine().Has(path); }
 
  private:
   // What is worth remembering of a process from one harvest to the next.
@@ -188,8 +193,7 @@ class BpfCollector final : public ActivityCollector {
 
   const std::unique_ptr<BpfTracer> tracer_;
   std::list<SampledEvents> sampled_;
-  const CgroupTree tree_ = CgroupTree::OfThisMachine();
-  const std::string no_cgroups_ = tree_.WhyNone();
+  CgroupTree tree_ = CgroupTree::OfThisMachine();  // Only for Collect.
   CgroupNames names_{tree_.unified};
   Throttling throttling_{tree_};
   absl::node_hash_map<std::pair<uint32_t, uint64_t>, Known> known_;  // By pid and birth.

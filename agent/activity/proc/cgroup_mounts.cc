@@ -128,4 +128,30 @@ CgroupHierarchy CgroupHierarchy::Find(const fs::path& proc, uint32_t pid, Cgroup
   return {.namespace_root = in_host_namespace ? "/" : ""};
 }
 
+CgroupHierarchy CgroupFinder::Get(CgroupVersion version) const {
+  const absl::MutexLock lock(&mutex_);
+  return version == CgroupVersion::kUnified ? unified_ : legacy_;
+}
+
+void CgroupFinder::Retry(int64_t now_ns) {
+  constexpr int64_t kRestWithNoneNs = 5'000'000'000;
+  constexpr int64_t kRestWithOneNs = 60'000'000'000;  // Most hosts have no other.
+  {
+    const absl::MutexLock lock(&mutex_);
+    const bool has_none = unified_.folder.empty() && legacy_.folder.empty();
+    if (now_ns - tried_ns_ < (has_none ? kRestWithNoneNs : kRestWithOneNs)) return;
+    tried_ns_ = now_ns;
+  }
+  Look();
+}
+
+void CgroupFinder::Look() {
+  for (const CgroupVersion version : {CgroupVersion::kUnified, CgroupVersion::kLegacy}) {
+    if (!Get(version).folder.empty()) continue;
+    CgroupHierarchy found = CgroupHierarchy::Find(proc_, pid_, version, in_host_namespace_);
+    const absl::MutexLock lock(&mutex_);
+    (version == CgroupVersion::kUnified ? unified_ : legacy_) = std::move(found);
+  }
+}
+
 }  // namespace corecast

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "absl/synchronization/mutex.h"
 
 namespace corecast {
 
@@ -37,6 +39,31 @@ struct CgroupHierarchy {
   std::string folder;  // Where all of it can be read, or empty.
   // The host's path for the root of the service's namespace, or empty if it isn't known.
   std::string namespace_root;
+};
+
+// Keeps the two hierarchies, and looks again for one that is missing. Thread-safe.
+class CgroupFinder {
+ public:
+  // As CgroupHierarchy::Find's.
+  CgroupFinder(std::filesystem::path proc, uint32_t pid, bool in_host_namespace)
+      : proc_(std::move(proc)), pid_(pid), in_host_namespace_(in_host_namespace) {
+    Look();
+  }
+
+  CgroupHierarchy Get(CgroupVersion version) const;
+  // Does nothing if it has looked lately.
+  void Retry(int64_t now_ns);
+
+ private:
+  void Look();
+
+  const std::filesystem::path proc_;
+  const uint32_t pid_;
+  const bool in_host_namespace_;
+  mutable absl::Mutex mutex_;
+  CgroupHierarchy unified_ ABSL_GUARDED_BY(mutex_);
+  CgroupHierarchy legacy_ ABSL_GUARDED_BY(mutex_);
+  int64_t tried_ns_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace corecast

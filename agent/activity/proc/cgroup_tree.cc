@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -19,13 +20,9 @@ namespace {
 constexpr size_t kMostSearchedFolders = 20'000;
 constexpr int64_t kRestNsPerFolder = 10'000'000;
 
-const CgroupHierarchy& Hierarchy(CgroupVersion version) {
-  const auto find = [](CgroupVersion which) {
-    return new CgroupHierarchy(CgroupHierarchy::Find("/proc", getpid(), which, SeesAllCgroups()));
-  };
-  static const auto* const unified = find(CgroupVersion::kUnified);
-  static const auto* const legacy = find(CgroupVersion::kLegacy);
-  return version == CgroupVersion::kUnified ? *unified : *legacy;
+CgroupFinder& Finder() {
+  static auto* const finder = new CgroupFinder("/proc", getpid(), SeesAllCgroups());
+  return *finder;
 }
 
 std::optional<struct stat> StatOfFolder(const std::string& mount, const std::string& path) {
@@ -45,13 +42,20 @@ const std::string& CgroupPaths::Best() const {
 CgroupPaths ReadCgroupPaths(uint32_t pid) {
   const std::string text = ReadKernelFile(absl::StrCat("/proc/", pid, "/cgroup")).value_or("");
   const auto path = [&text](CgroupVersion version) {
-    return HostCgroupPath(Hierarchy(version).namespace_root, FindCgroupPath(text, version));
+    return HostCgroupPath(Finder().Get(version).namespace_root, FindCgroupPath(text, version));
   };
   return {path(CgroupVersion::kUnified), path(CgroupVersion::kLegacy)};
 }
 
 CgroupTree CgroupTree::OfThisMachine() {
-  return {Hierarchy(CgroupVersion::kUnified).folder, Hierarchy(CgroupVersion::kLegacy).folder};
+  return {Finder().Get(CgroupVersion::kUnified).folder,
+          Finder().Get(CgroupVersion::kLegacy).folder};
+}
+
+bool CgroupTree::Refresh(int64_t now_ns) {
+  Finder().Retry(now_ns);
+  const CgroupTree before = std::exchange(*this, OfThisMachine());
+  return unified != before.unified || legacy != before.legacy;
 }
 
 std::string CgroupTree::WhyNone() const {

@@ -22,9 +22,11 @@ struct CgroupPaths {
 // From the host's root, whatever the service's cgroup namespace.
 CgroupPaths ReadCgroupPaths(uint32_t pid);
 
-// The folders where those two hierarchies are mounted whole. Thread-safe.
+// The folders where those two hierarchies are mounted whole.
 struct CgroupTree {
   static CgroupTree OfThisMachine();
+  // Now and then looks again for one that is missing. True if that has changed this.
+  bool Refresh(int64_t now_ns);
 
   std::string WhyNone() const;  // Empty if there is either.
   bool Has(const std::string& path) const;
@@ -54,7 +56,7 @@ class CgroupNames {
 
   void Search(const std::string& path, int64_t now_ns, size_t& folders_left);
 
-  const std::string mount_;
+  std::string mount_;
   absl::flat_hash_map<uint32_t, Name> names_;  // By the lower half of the id.
   int64_t next_search_ns_ = 0;
 };

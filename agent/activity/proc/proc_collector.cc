@@ -96,6 +96,11 @@ class ProcCollector final : public ActivityCollector {
   absl::StatusOr<ActivityBatch> Collect(int64_t monotonic_ns) override {
     const std::vector<uint32_t> pids = ListNumbers("/proc");
     if (pids.empty()) return absl::UnavailableError("cannot list /proc; mount it for the service");
+    if (tree_.Refresh(monotonic_ns)) {
+      abilities_.no_cgroups = tree_.WhyNone();
+      throttling_ = Throttling(tree_);
+      for (auto& [pid, known] : known_) known.membership = {};
+    }
     BatchBuilder builder;
     builder.batch.abilities = abilities_;
     ++polls_;
@@ -117,7 +122,7 @@ class ProcCollector final : public ActivityCollector {
     return found;
   }
 
-  bool HasCgroup(const std::string& path) override { return tree_.Has(path); }
+  bool HasCgroup(const std::string& path) override { return CgroupTree::OfThisMachine().Has(path); }
 
   std::vector<Finding> Diagnose() override {
     if (no_tracing_.ok()) return {};
@@ -201,8 +206,8 @@ class ProcCollector final : public ActivityCollector {
   }
 
   const absl::Status no_tracing_;
-  const CgroupTree tree_ = CgroupTree::OfThisMachine();
-  const Abilities abilities_;
+  CgroupTree tree_ = CgroupTree::OfThisMachine();  // Only for Collect.
+  Abilities abilities_;
   Throttling throttling_{tree_};
   UnclaimedTime unclaimed_time_;
   Remainder unclaimed_faults_;

@@ -37,7 +37,7 @@ class Throttling {
 
   std::optional<Totals> Read(const std::string& path) const;
 
-  const std::string mount_;
+  std::string mount_;
   absl::flat_hash_map<std::string, Followed> followed_;  // By path.
 };
 

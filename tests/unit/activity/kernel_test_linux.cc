@@ -87,6 +87,29 @@ TEST(Cgroups, TheHostsAreFoundFromAPrivateNamespace) {
   EXPECT_THAT(find(), FieldsAre(top + "/both", "/pods/b"));
 }
 
+TEST(Cgroups, ThoseThatAreMountedLaterAreFound) {
+  constexpr int64_t kOneSecondNs = 1'000'000'000;
+  const FixtureTree files;
+  const std::string top = files.root();
+  CgroupFinder finder(top + "/proc", 7, /*in_host_namespace=*/true);
+  finder.Retry(100 * kOneSecondNs);
+
+  files.Write("two/cgroup.controllers", "\n");
+  files.Write("proc/self/mountinfo", "1 0 0:1 / " + top + "/two ro - cgroup2 none rw\n");
+  finder.Retry(104 * kOneSecondNs);
+  EXPECT_EQ(finder.Get(kUnified).folder, "");
+  finder.Retry(105 * kOneSecondNs);
+  EXPECT_EQ(finder.Get(kUnified).folder, top + "/two");
+
+  files.Write("one/release_agent", "\n");
+  files.Write("proc/self/mountinfo", "2 0 0:2 / " + top + "/one ro - cgroup none rw,cpu\n");
+  finder.Retry(164 * kOneSecondNs);
+  EXPECT_EQ(finder.Get(kLegacy).folder, "");
+  finder.Retry(165 * kOneSecondNs);
+  EXPECT_EQ(finder.Get(kLegacy).folder, top + "/one");
+  EXPECT_EQ(finder.Get(kUnified).folder, top + "/two");
+}
+
 TEST(Cgroups, Version2IsNamedByInodeAndThrottledInMicroseconds) {
   const FixtureTree files;
   files.Write("pod/app/cpu.stat", "usage_usec 5\n");
