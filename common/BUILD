@@ -43,6 +43,14 @@ cc_library(
 )
 
 cc_library(
+    name = "arm_events",
+    srcs = ["arm_events_linux.cc"],
+    hdrs = ["arm_events_linux.h"],
+    copts = ["-fno-exceptions"],  # The profiling library has no C++ runtime.
+    target_compatible_with = LINUX,
+)
+
+cc_library(
     name = "linux",
     hdrs = ["unique_fd.h"],
     target_compatible_with = LINUX,

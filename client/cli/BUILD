@@ -79,5 +79,8 @@ cc_binary(
         "//common:help_format",
         "//common:main",
         "//common:probe_endpoint",
-    ] + per_os(linux = [":run_obstacles"]),
+    ] + per_os(linux = [
+        ":run_obstacles",
+        "//common:arm_events",
+    ]),
 )

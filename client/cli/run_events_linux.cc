@@ -6,16 +6,17 @@
 
 #include "absl/strings/str_format.h"
 #include "client/cli/run_events.h"
+#include "common/arm_events_linux.h"
 
 namespace corecast {
 namespace {
 
 // It stays off in this process, and comes on in a child as that becomes the program.
-UniqueFd OpenForChildren(uint32_t type, uint64_t config, bool user_mode_only) {
+UniqueFd OpenForChildren(PerfCode code, bool user_mode_only) {
   perf_event_attr event{};
   event.size = sizeof(event);
-  event.type = type;
-  event.config = config;
+  event.type = code.type;
+  event.config = code.config;
   event.disabled = true;
   event.inherit = true;
   event.enable_on_exec = true;
@@ -51,10 +52,15 @@ ChildEvents::ChildEvents() {
   };
   for (const auto& [name, unit, type, config] : kEvents) {
     Event& event = events_.emplace_back(Event{{name, unit}});
-    event.fd = OpenForChildren(type, config, /*user_mode_only=*/false);
+    const std::optional<PerfCode> code = OnThisProcessor({type, config});
+    if (!code) {
+      event.counter.note = "this machine's types of core don't count it alike";
+      continue;
+    }
+    event.fd = OpenForChildren(*code, /*user_mode_only=*/false);
     // A migration happens in the kernel, so it would always be zero.
     if (!event.fd.valid() && errno == EACCES && type == PERF_TYPE_HARDWARE) {
-      event.fd = OpenForChildren(type, config, /*user_mode_only=*/true);
+      event.fd = OpenForChildren(*code, /*user_mode_only=*/true);
       if (event.fd.valid()) event.counter.name += ":u";
     }
     if (!event.fd.valid()) event.counter.note = WhyNotOpen(errno);

@@ -57,3 +57,11 @@ def test_a_thread_counts_its_instructions_and_cycles(guest, service):
         # Each of the 1,000 allocations takes more than 100.
         assert first < idle < busy - 100_000
     assert thread["counters"]["instructions"] == {"value": int(readings[-1][5])}
+
+
+@pytest.mark.on(ARM64)
+@pytest.mark.parametrize("counter", ["cache-misses", "r0003"])
+def test_what_the_core_lacks_is_absent_for_a_thread_and_never_zero(guest, service, counter):
+    (reading,), thread, _ = profile_thread(guest, service, counter, "read")
+    assert reading[5] == "absent1"
+    assert thread["counters"][counter]["absent"]["reason"] == "unsupported"

@@ -83,7 +83,10 @@ cc_binary(
     ],
     linkshared = True,
     target_compatible_with = LINUX,
-    deps = DEPS + ["//common/probes:in_program"],
+    deps = DEPS + [
+        "//common:arm_events",
+        "//common/probes:in_program",
+    ],
 )
 
 cc_binary(

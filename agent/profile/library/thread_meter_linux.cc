@@ -15,6 +15,7 @@
 #include "agent/profile/library/descriptors_linux.h"
 #include "agent/profile/library/system.h"
 #include "agent/profile/library/thread_profiling.h"
+#include "common/arm_events_linux.h"
 
 namespace corecast::profile {
 namespace {
@@ -94,6 +95,14 @@ class ThreadEvent {
   void Open(std::string_view name) {
     std::optional<perf_event_attr> event = EncodeEvent(name);
     if (!event) return;
+    errno = 0;
+    const std::optional<PerfCode> code = OnThisProcessor({event->type, event->config});
+    if (!code) {
+      if (errno == EMFILE || errno == ENFILE) absence_ = CORECAST_ABSENT_FAILED;
+      return;
+    }
+    event->type = code->type;
+    event->config = code->config;
     fd_ = static_cast<int>(syscall(SYS_perf_event_open, &*event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC));
     if (fd_ >= 0) fd_ = MoveOutOfTheWay(fd_);
     if (fd_ >= 0) {

@@ -17,6 +17,7 @@ cc_library(
         "//agent/host",
         "//agent/sources:source",
         "//common",
+        "//common:arm_events",
         "//third_party:libpfm",
     ],
 )

@@ -2,19 +2,16 @@
 
 #include <linux/perf_event.h>
 
-#include <algorithm>
-#include <bit>
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "agent/sources/source.h"
+#include "common/arm_events_linux.h"
 
 namespace corecast {
 namespace {
 
-// The portable names mean the same on every processor. For Arm the kernel takes the cache events
-// for the first level's, and most versions count mispredictions on paths that never retire.
+// What OnArmPmu makes of the cache events.
 struct ArmEvent {
   CounterDoc doc;
   const char* alias;  // In sysfs.
@@ -24,8 +21,6 @@ constexpr ArmEvent kArmCacheEvents[] = {
      "ll_cache_rd"},
     {{kCacheMisses.name, "events", "Reads that missed the last-level cache: ll_cache_miss_rd."},
      "ll_cache_miss_rd"}};
-constexpr ArmEvent kArmBranchEvents[] = {{kBranches, "br_retired"},
-                                         {kBranchMisses, "br_mis_pred_retired"}};
 
 // Those of libpfm4's tables whose cores share a chip with others.
 constexpr std::pair<absl::string_view, ArmCore> kMixedArmTables[] = {{"arm_ac53", {0x41, 0xd03}},
@@ -70,19 +65,14 @@ absl::StatusOr<PerfEncoding> CorePmus::Encode(const GenericEvent& event,
     if (pmu.cpus()) encoding.config[0] |= uint64_t{pmu.type()} << PERF_PMU_TYPE_SHIFT;
     return encoding;
   }
-  const auto is_named = [&pmu](const ArmEvent& own) {
-    return pmu.EventTerms(own.alias).has_value();
-  };
+  const auto named = named_codes_.find(pmu.type());
+  const std::optional<PerfCode> code =
+      OnArmPmu({event.type, event.config}, named == named_codes_.end() ? 0 : named->second);
+  if (code && code->type == PERF_TYPE_RAW) return PerfEncoding{pmu.type(), {code->config}};
   if (const ArmEvent* own = FindEvent(kArmCacheEvents, event.name)) {
-    if (is_named(*own)) return pmu.Encode(own->alias);
     return absl::FailedPreconditionError(
         absl::StrCat(pmu.name(), " offers no ", own->alias,
                      " for the last-level cache; `corecast events cache` lists the other levels'"));
-  }
-  // Both or neither, since one is divided by the other.
-  if (const ArmEvent* own = FindEvent(kArmBranchEvents, event.name);
-      own != nullptr && absl::c_all_of(kArmBranchEvents, is_named)) {
-    return pmu.Encode(own->alias);
   }
   // The kernel finds the PMU by the CPU. Before Linux 6.6 it refuses an event that names it.
   return encoding;
@@ -94,16 +84,12 @@ std::string CorePmus::Description(const GenericEvent& event) const {
 }
 
 absl::Status CorePmus::CheckCode(uint64_t config, const SysfsPmu& pmu) const {
-  // Every kernel has names for the common events up to here, and lists those that the core has.
-  constexpr uint64_t kLastAlwaysNamed = 0x30;
   const auto named = named_codes_.find(pmu.type());
   if (named == named_codes_.end()) return absl::OkStatus();
   if (config > UINT16_MAX) {
     return absl::InvalidArgumentError("Arm's event codes have 16 bits; write one such as r0008");
   }
-  const uint64_t codes = named->second;
-  const uint64_t judged = std::max<uint64_t>(kLastAlwaysNamed + 1, std::bit_width(codes));
-  if (codes == 0 || config >= judged || (codes >> config & 1) != 0) return absl::OkStatus();
+  if (OnArmPmu({PERF_TYPE_RAW, config}, named->second)) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrFormat(
       "%s doesn't implement event 0x%02x, or the hypervisor hides it; see `corecast events`",
       pmu.name(), config));

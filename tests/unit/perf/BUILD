@@ -34,6 +34,17 @@ cc_test(
     ],
 )
 
+cc_test(
+    name = "arm_events_test",
+    size = "small",
+    srcs = ["arm_events_test.cc"],
+    target_compatible_with = LINUX,
+    deps = [
+        ":sysfs_fixtures",
+        "//common:arm_events",
+    ],
+)
+
 cc_library(
     name = "encoding_tests",
     testonly = True,
