@@ -31,6 +31,10 @@ constexpr int kSecondsBetweenTrims = 10;
 constexpr std::pair<const char*, int> kChannelArguments[] = {
     // Otherwise two services could silently share a port.
     {GRPC_ARG_ALLOW_REUSEPORT, 0},
+    // Nothing serves its statistics, which every message would update.
+    {GRPC_ARG_ENABLE_CHANNELZ, 0},
+    // Requests are small, so measuring the bandwidth for them only costs pings and timers.
+    {GRPC_ARG_HTTP2_BDP_PROBE, 0},
     // A half-open connection ends, and gives its leases back.
     {GRPC_ARG_KEEPALIVE_TIME_MS, 10'000},
     {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10'000},
