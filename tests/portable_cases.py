@@ -31,7 +31,8 @@ class Elsewhere(Profiled):
 
     @property
     def with_probe(self):
-        return {"LD_PRELOAD": str(self.libraries / "libcorecast_probe.so")}
+        """By name, since LD_PRELOAD can't hold a path with a space."""
+        return {"LD_PRELOAD": "libcorecast_probe.so"}
 
 
 def assert_counted(service: Service, hook, calls):

@@ -124,7 +124,7 @@ def test_another_user_who_listens_cannot_write_to_the_memory(lab, program, suffi
 @ROOT
 def test_without_proc_a_program_runs_and_says_why_it_is_not_counted(lab):
     lab.service.cli("hook", "add", "getppid", "--process", "echo")
-    script = f'mount -t tmpfs none /proc && LD_PRELOAD="{LIBRARIES}/libcorecast_probe.so" /bin/echo'
+    script = "mount -t tmpfs none /proc && LD_PRELOAD=libcorecast_probe.so /bin/echo"
     result = run(*lab.launcher, "unshare", "-m", "sh", "-c", script, env=lab.environment())
     assert (result.stdout, result.stderr) == ("\n", "")
     assert "takes /proc" in why_not_counted(lab.service, "getppid")
