@@ -18,6 +18,8 @@ from tests.harness.gateway import ROOT, gateway, request
 from tests.harness.mock import fleet
 from tests.harness.programs import LINUX, TIMEOUT_S, eventually, run
 
+pytestmark = pytest.mark.waits
+
 SCENARIO = """
 hosts = 4
 cpus = 8

@@ -10,7 +10,10 @@ from tests.harness.dns import dns_network
 from tests.harness.gateway import Scrape
 from tests.harness.programs import TIMEOUT_S, eventually, read_line, run, started
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="a network namespace needs root")
+pytestmark = [
+    pytest.mark.waits,
+    pytest.mark.skipif(os.geteuid() != 0, reason="a network namespace needs root"),
+]
 
 NAME = "_grpc._tcp.nodes.corecast.svc"
 SERVICE = NAME + ".other.test"

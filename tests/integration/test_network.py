@@ -18,6 +18,8 @@ from tests.harness.load import descriptors
 from tests.harness.namespaces import two_machines
 from tests.harness.programs import LINUX, TIMEOUT_S, eventually, read_line, run, started
 
+pytestmark = pytest.mark.waits
+
 SIMULATED = ["--simulate", "cpus=4"]
 ANSWER = (PING, ACK, b"corecast")
 

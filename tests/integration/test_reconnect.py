@@ -13,6 +13,8 @@ import pytest
 from tests.harness.programs import LINUX, read_line, started
 from tests.harness.proxy import proxy_to
 
+pytestmark = pytest.mark.waits
+
 OUTAGE_S = 10
 HEARTBEAT_S = 2
 # No simulated host has it in its standing set, so watching it takes a lease.

@@ -19,6 +19,8 @@ from tests.harness.mock import fleet
 from tests.harness.programs import LINUX, TIMEOUT_S, eventually, read_line, run
 from tests.harness.proxy import proxy_to
 
+pytestmark = pytest.mark.waits
+
 SCENARIO = """
 hosts = 2
 cpus = 4

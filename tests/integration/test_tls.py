@@ -16,6 +16,8 @@ from tests.harness.company_ca import CLIENT, DAY_S, HOST, CompanyCa, TlsFiles, m
 from tests.harness.http2 import Http2
 from tests.harness.programs import LINUX, TIMEOUT_S, eventually, read_line, run, started
 
+pytestmark = pytest.mark.waits
+
 ADD_HOOK = ["-d", '{"hook": {"function": "Step"}}', "corecast.v1.CorecastService/AddHook"]
 
 
