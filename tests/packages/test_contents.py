@@ -76,7 +76,7 @@ def test_the_windows_sbom_has_the_static_libraries(tmp_path):
     )
     assert "libboost-headers" not in packages
     version = packages["openssl"]["versionInfo"]
-    assert f"OpenSSL {version} ".encode() in (root / "corecastd.exe").read_bytes()
+    assert f"\0{version}\0".encode() in (root / "corecastd.exe").read_bytes()
 
 
 def test_the_binaries_are_the_processors_and_look_for_nothing_of_the_build(linux):
