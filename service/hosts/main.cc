@@ -1,6 +1,7 @@
 #include "common/main.h"
 
 #include <cstdio>
+#include <cstdlib>
 #include <optional>
 
 #include "absl/strings/str_format.h"
@@ -69,6 +70,8 @@ absl::Status Carry(const absl::StatusOr<Invocation>& invocation) {
 
 int Main(const std::vector<std::string>& arguments) {
   third_party::ChooseCheapestGrpcIo();
+  // Anyone who can connect can make these libraries log. Their own setting turns that back on.
+  if (std::getenv("GRPC_VERBOSITY") == nullptr) third_party::SilenceGrpc();
   const absl::Status status = Carry(ParseFlags(arguments));
   if (status.ok()) return kExitDone;
   absl::FPrintF(stderr, "corecastd: %s\n", Printable(status.message()));

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <cstdlib>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -18,7 +17,6 @@
 #include "service/rpc/stand_in_handlers.h"
 #include "service/rpc/tls.h"
 #include "service/rpc/workers.h"
-#include "third_party/grpc_versions.h"
 
 namespace corecast {
 namespace {
@@ -47,8 +45,6 @@ constexpr std::pair<const char*, int> kChannelArguments[] = {
 
 void SetUpGrpcOnce() {
   [[maybe_unused]] static const bool done = [] {
-    // Anyone who can connect can make these libraries log. Their own setting turns that back on.
-    if (std::getenv("GRPC_VERBOSITY") == nullptr) third_party::SilenceGrpc();
     grpc::EnableDefaultHealthCheckService(true);
     return true;
   }();
